@@ -1,0 +1,35 @@
+"""Gradients of the long-run average reward of stochastic systems, with error bars that hold."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without NumPy or SciPy.
+_SUBPACKAGES = ("policies", "problems", "reference")
+_HOMES = {
+    "ConvergenceError": "errors",
+    "ModelError": "errors",
+    "POMDP": "models.pomdp",
+    "Spaces": "spaces",
+}
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+if TYPE_CHECKING:
+    from . import policies as policies
+    from .errors import ConvergenceError as ConvergenceError
+    from .errors import ModelError as ModelError
+    from .models.pomdp import POMDP as POMDP
+    from .spaces import Spaces as Spaces
+else:
+
+    def __getattr__(name):
+        if name in _SUBPACKAGES:
+            return import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted(__all__)

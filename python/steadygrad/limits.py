@@ -1,0 +1,16 @@
+"""The largest sizes that steadygrad takes. Each is refused before anything of that size is allocated."""
+
+from .errors import ModelError
+
+STATES = 50_000_000
+ACTIONS = 1_000_000
+OBSERVATIONS = 50_000_000
+NONZEROS = 200_000_000
+PARAMETERS = 50_000_000
+STEPS = 10**18
+
+
+def check_size(what: str, size: float, limit: int, remedy: str = "Use a smaller model.") -> None:
+    """Refuse `size` of `what` (a plural noun) if it is over `limit`."""
+    if size > limit:
+        raise ModelError(f"{size:,.0f} {what} are over the limit of {limit:,}. {remedy}")

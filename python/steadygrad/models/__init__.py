@@ -1,0 +1,1 @@
+"""Models: immutable descriptions of a stochastic system, with no random state."""

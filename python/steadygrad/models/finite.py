@@ -1,0 +1,86 @@
+"""The form that POMDPs and Markov chains share, as the engine and the solver read it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from .. import arguments
+from .._core import engine
+from ..arguments import Floats, Names
+from ..errors import ModelError
+from .base import Model
+from .matrices import Sparse
+
+
+class FiniteModel(Model):
+    """S states and A actions; a chain has one action. The arrays are read-only views of the engine's.
+
+    Attributes:
+        transition_rows: CSR; row a * S + s is the distribution of the state entered, restarts aside.
+        transition_rewards: one for each stored entry of `transition_rows`.
+        observation_rows: CSR. With S rows, row s is the distribution of the observation in s. With more,
+            row a * S + s follows action a, and S further rows follow a restart if the model has any.
+        start: the distribution of the first state.
+        restart: by state left, the chance that a step ends in a draw from `start`; None if none does.
+    """
+
+    state_names: Names = None
+    action_names: Names = None
+    observation_names: Names = None
+
+    def _assemble(
+        self,
+        transition_rows: Sparse,
+        transition_rewards: Floats,
+        observation_rows: Sparse,
+        start: ArrayLike | None,
+        restart: Floats | None = None,
+    ) -> None:
+        """Have the engine check and rescale the parts, and keep them."""
+        self.n_states: int = transition_rows.shape[1]
+        self.n_actions: int = transition_rows.shape[0] // self.n_states
+        self.n_observations: int = observation_rows.shape[1]
+        self.native = engine.FiniteModel(
+            transition_rows,
+            transition_rewards,
+            observation_rows,
+            _start_row(start, self.n_states),
+            np.zeros(0) if restart is None else restart,
+            *(_printable(names) for names in (self.state_names, self.action_names, self.observation_names)),
+        )
+        self.transition_rows: Sparse = self.native.transitions
+        self.transition_rewards: Floats = self.native.rewards
+        self.observation_rows: Sparse = self.native.observations
+        self.start = arguments.finite_floats("start", self.native.start.toarray()[0])
+        self.restart = None if restart is None else arguments.finite_floats("restart", restart)
+        #: Results that depend on the model alone, kept by whoever computes them.
+        self.cache: dict[Any, Any] = {}
+
+    def __copy__(self) -> "FiniteModel":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("native", "cache")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._assemble(
+            self.transition_rows, self.transition_rewards, self.observation_rows, self.start, self.restart
+        )
+
+
+def _printable(names: Names) -> list[bytes]:
+    return [name.encode(errors="backslashreplace") for name in names or ()]
+
+
+def _start_row(start: ArrayLike | None, n_states: int) -> Sparse:
+    row = np.full(n_states, 1 / n_states) if start is None else arguments.floats("start", start)
+    if row.shape != (n_states,):
+        raise ModelError(
+            f"start has shape {row.shape}. Give a probability for each of the {n_states} states."
+        )
+    return sp.csr_array(row[None])

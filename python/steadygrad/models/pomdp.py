@@ -1,0 +1,143 @@
+"""Finite partially observable Markov decision processes."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+
+from .. import arguments
+from ..arguments import Floats
+from ..errors import ModelError
+from ..policies.base import Policy
+from ..policies.tabular import Tabular
+from ..spaces import Spaces
+from .finite import FiniteModel
+from .matrices import Sparse, as_sparse, check_finite, dimensions, entry_rows, stacked, values_at
+
+
+class POMDP(FiniteModel):
+    """A finite POMDP. Matrices are dense or sparse, with a row for the state left.
+
+    Args:
+        transitions: (A, S, S), or a list of A matrices.
+        rewards: (S,) paid on entering a state, (S, A) paid for an action in a state, or (A, S, S).
+        observations: None if the state is seen; (S, Y); or (A, S, Y), by action taken and state entered.
+        start: a distribution over states, uniform by default.
+        discount: the default for `discounted()`.
+        notes: remarks for every result to repeat.
+    """
+
+    spaces: Spaces
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any,
+        observations: Any = None,
+        start: ArrayLike | None = None,
+        *,
+        discount: float | None = None,
+        state_names: Iterable[object] | None = None,
+        action_names: Iterable[object] | None = None,
+        observation_names: Iterable[object] | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        rows, n_actions = stacked("transitions", transitions)
+        n_states = rows.shape[1]
+        if rows.shape[0] != n_actions * n_states:
+            shape = (n_actions, rows.shape[0] // n_actions, n_states)
+            raise ModelError(f"transitions has shape {shape}. It must be (actions, states, states).")
+        #: Whether observations were given by action, as in a POMDP file.
+        self.observes_action = observations is not None and dimensions("observations", observations) == 3
+        seen = _observation_rows(observations, self.observes_action, n_states, n_actions)
+        self.discount = None if discount is None else arguments.fraction("discount", discount)
+        self.notes = tuple(notes)
+        self.state_names = arguments.names("state_names", state_names, n_states)
+        self.action_names = arguments.names("action_names", action_names, n_actions)
+        if observations is None and observation_names is None:
+            observation_names = self.state_names
+        self.observation_names = arguments.names("observation_names", observation_names, seen.shape[1])
+        self._assemble(rows, _transition_rewards(rewards, rows), seen, start)
+
+    def _assemble(self, *parts: Any, **named: Any) -> None:
+        super()._assemble(*parts, **named)
+        self.spaces = Spaces(
+            self.n_observations,
+            self.n_actions,
+            observation_names=self.observation_names,
+            action_names=self.action_names,
+        )
+
+    def default_policy(self) -> Policy:
+        """The uniform table, or a built-in problem's own policy."""
+        return self._default_policy or Tabular(self)
+
+    def discounted(self, alpha: float | None = None) -> Self:
+        """A continuing model whose average reward is the alpha-discounted value from the start."""
+        if alpha is None and self.discount in (None, 1):
+            have = "no discount" if self.discount is None else "a discount of 1"
+            raise ModelError(f"This model has {have}. Give an alpha below 1, as in discounted(0.95).")
+        alpha = arguments.fraction("alpha", self.discount if alpha is None else alpha)
+        if alpha == 1:
+            raise ModelError(
+                "An undiscounted sum has no limit. Give an alpha below 1, as in discounted(0.95)."
+            )
+        already = np.zeros(self.n_states) if self.restart is None else self.restart
+        return self._with_restart((1 - alpha) + alpha * already, self.transition_rewards / (1 - alpha))
+
+    def restarting(self) -> Self:
+        """The same model, except that a step in an absorbing state leads back to the start."""
+        already = 0.0 if self.restart is None else self.restart
+        return self._with_restart(np.where(self.absorbing_states(), 1.0, already), self.transition_rewards)
+
+    def absorbing_states(self) -> NDArray[np.bool_]:
+        """For each state, whether no action leaves it, restarts aside."""
+        left = entry_rows(self.transition_rows) % self.n_states
+        return np.bincount(left[left != self.transition_rows.indices], minlength=self.n_states) == 0
+
+    def _with_restart(self, restart: Floats, rewards: Floats) -> Self:
+        other, seen = copy.copy(self), self.observation_rows
+        if self.observes_action and self.restart is None:
+            # No action comes before a restart, so it needs an observation of its own.
+            seen = sp.block_diag([seen, sp.csr_array(np.ones((self.n_states, 1)))], format="csr")
+            old_names = self.observation_names or map(str, range(self.n_observations))
+            other.observation_names, other._default_policy = (*old_names, "start"), None
+        other._assemble(self.transition_rows, rewards, seen, self.start, restart)
+        return other
+
+    def __repr__(self) -> str:
+        return f"<POMDP: {self.n_states} states, {self.spaces}>"
+
+
+def _observation_rows(observations: Any, by_action: bool, n_states: int, n_actions: int) -> Sparse:
+    if observations is None:
+        return sp.eye_array(n_states, format="csr")
+    if by_action:
+        rows, blocks = stacked("observations", observations, n_actions)
+    else:
+        rows, blocks = as_sparse("observations", observations), 1
+    if rows.shape[0] != blocks * n_states:
+        raise ModelError(
+            f"observations has {rows.shape[0] // blocks} rows. Give one for each of the {n_states} states."
+        )
+    return rows
+
+
+def _transition_rewards(rewards: Any, rows: Sparse) -> Floats:
+    n_states, n_actions = rows.shape[1], rows.shape[0] // rows.shape[1]
+    if dimensions("rewards", rewards) == 3:
+        table, blocks = stacked("rewards", rewards)
+        shape: tuple[int, ...] = (blocks, table.shape[0] // blocks, table.shape[1])
+        if table.shape == rows.shape and blocks == n_actions:
+            check_finite("rewards", table, n_states)
+            return values_at(table, rows)
+    elif (shape := np.shape(rewards)) in [(n_states,), (n_states, n_actions)]:
+        table = arguments.finite_floats("rewards", rewards.toarray() if sp.issparse(rewards) else rewards)
+        return table[rows.indices] if table.ndim == 1 else table.T.ravel()[entry_rows(rows)]
+    raise ModelError(
+        f"rewards has shape {shape}. With {n_states} states and {n_actions} actions it must be "
+        f"({n_states},), ({n_states}, {n_actions}) or ({n_actions}, {n_states}, {n_states})."
+    )

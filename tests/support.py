@@ -1,0 +1,44 @@
+"""Models and policies that many tests share."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import steadygrad as sg
+
+ROOT = Path(__file__).parents[1]
+MODELS = Path(os.environ["STEADYGRAD_MODELS"]) if os.environ.get("STEADYGRAD_MODELS") else None
+EXPECTED = json.loads((MODELS / "expected.json").read_text()) if MODELS else {}
+NO_MODELS = pytest.mark.skip(reason="STEADYGRAD_MODELS does not name the folder of public model files")
+
+
+def public_files(wanted=lambda expected: True):
+    """Parametrise a test's `name` over the public files whose expected values pass `wanted`."""
+    names = [name for name, expected in EXPECTED.items() if wanted(expected)]
+    return pytest.mark.parametrize("name", names if MODELS else [pytest.param("", marks=NO_MODELS)])
+
+
+def probe_policy(model):
+    """The table sin(1 + y + 2a)."""
+    y, a = np.indices((model.n_observations, model.n_actions))
+    return sg.policies.Tabular(model, np.sin(1 + y + 2 * a))
+
+
+def random_pomdp(seed, states=4, actions=3, observations=2, by_action=False, rewards="state"):
+    """A dense POMDP whose rewards are paid by "state", "action" or "transition"."""
+    rng = np.random.default_rng(seed)
+    shape = {"state": states, "action": (states, actions), "transition": (actions, states, states)}[rewards]
+    return sg.POMDP(
+        rng.dirichlet(np.full(states, 0.7), (actions, states)),
+        rng.normal(size=shape),
+        rng.dirichlet(np.full(observations, 0.7), (actions, states) if by_action else states),
+        rng.dirichlet(np.ones(states)),
+    )
+
+
+def random_table(model, seed):
+    rng = np.random.default_rng(seed)
+    return sg.policies.Tabular(model, rng.normal(size=(model.n_observations, model.n_actions)))
