@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _SUBPACKAGES = ("policies", "problems", "reference")
 _HOMES = {
     "ConvergenceError": "errors",
+    "MarkovChain": "models.chain",
     "ModelError": "errors",
     "POMDP": "models.pomdp",
     "Spaces": "spaces",
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from . import policies as policies
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError
+    from .models.chain import MarkovChain as MarkovChain
     from .models.pomdp import POMDP as POMDP
     from .spaces import Spaces as Spaces
 else:

@@ -1,17 +1,18 @@
 """The form that POMDPs and Markov chains share, as the engine and the solver read it."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import arguments
 from .._core import engine
 from ..arguments import Floats, Names
 from ..errors import ModelError
 from .base import Model
-from .matrices import Sparse
+from .matrices import Sparse, entry_rows
 
 
 class FiniteModel(Model):
@@ -24,11 +25,48 @@ class FiniteModel(Model):
             row a * S + s follows action a, and S further rows follow a restart if the model has any.
         start: the distribution of the first state.
         restart: by state left, the chance that a step ends in a draw from `start`; None if none does.
+        tick_rate: steps per unit time, for a model in continuous time; else None.
     """
 
     state_names: Names = None
     action_names: Names = None
     observation_names: Names = None
+    discount: float | None = None
+    tick_rate: float | None = None
+
+    def discounted(self, alpha: float | None = None) -> Self:
+        """A continuing model whose average reward is the alpha-discounted value from the start."""
+        if alpha is None and self.discount in (None, 1):
+            have = "no discount" if self.discount is None else "a discount of 1"
+            raise ModelError(f"This model has {have}. Give an alpha below 1, as in discounted(0.95).")
+        alpha = arguments.fraction("alpha", self.discount if alpha is None else alpha)
+        if alpha == 1:
+            raise ModelError(
+                "An undiscounted sum has no limit. Give an alpha below 1, as in discounted(0.95)."
+            )
+        already = np.zeros(self.n_states) if self.restart is None else self.restart
+        return self._with_restart((1 - alpha) + alpha * already, 1 / (1 - alpha))
+
+    def restarting(self) -> Self:
+        """The same model, except that a step in an absorbing state leads back to the start."""
+        already = 0.0 if self.restart is None else self.restart
+        return self._with_restart(np.where(self.absorbing_states(), 1.0, already), 1.0)
+
+    def absorbing_states(self) -> NDArray[np.bool_]:
+        """For each state, whether no action leaves it, restarts aside."""
+        left = entry_rows(self.transition_rows) % self.n_states
+        leaves = (left != self.transition_rows.indices) & (self.transition_rows.data > 0)
+        return np.bincount(left[leaves], minlength=self.n_states) == 0
+
+    def _with_restart(self, restart: Floats, scale: float) -> Self:
+        other = copy.copy(self)
+        seen = other._prepare_for_restarts()
+        other._assemble(self.transition_rows, self.transition_rewards * scale, seen, self.start, restart)
+        return other
+
+    def _prepare_for_restarts(self) -> Sparse:
+        """On a fresh copy that is about to gain restarts: the observation rows that it will need."""
+        return self.observation_rows
 
     def _assemble(
         self,

@@ -21,7 +21,7 @@ def as_sparse(name: str, matrix: Any) -> Sparse:
         raise ModelError(f"{name} must be a matrix with rows and columns, but its shape is {matrix.shape}.")
     limits.check_size(f"rows or columns in {name}", max(matrix.shape), limits.STATES)
     if sp.issparse(matrix):
-        matrix = _sound_copy(name, matrix)
+        matrix = sound_copy(name, matrix)
     else:
         limits.check_size(f"entries in {name}", matrix.size, 4 * limits.NONZEROS, "Pass a sparse matrix.")
     rows = sp.csr_array(matrix)
@@ -30,7 +30,8 @@ def as_sparse(name: str, matrix: Any) -> Sparse:
     return rows
 
 
-def _sound_copy(name: str, matrix: Sparse) -> Sparse:
+def sound_copy(name: str, matrix: Sparse) -> Sparse:
+    """A float64 copy of a sparse matrix whose indices have been checked."""
     limits.check_size(f"non-zeros in {name}", matrix.nnz, limits.NONZEROS)
     if matrix.dtype.kind == "c":
         raise ModelError(f"{name} is complex. Pass real numbers.")

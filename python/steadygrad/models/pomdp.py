@@ -1,12 +1,11 @@
 """Finite partially observable Markov decision processes."""
 
-import copy
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import arguments
 from ..arguments import Floats
@@ -75,38 +74,13 @@ class POMDP(FiniteModel):
         """The uniform table, or a built-in problem's own policy."""
         return self._default_policy or Tabular(self)
 
-    def discounted(self, alpha: float | None = None) -> Self:
-        """A continuing model whose average reward is the alpha-discounted value from the start."""
-        if alpha is None and self.discount in (None, 1):
-            have = "no discount" if self.discount is None else "a discount of 1"
-            raise ModelError(f"This model has {have}. Give an alpha below 1, as in discounted(0.95).")
-        alpha = arguments.fraction("alpha", self.discount if alpha is None else alpha)
-        if alpha == 1:
-            raise ModelError(
-                "An undiscounted sum has no limit. Give an alpha below 1, as in discounted(0.95)."
-            )
-        already = np.zeros(self.n_states) if self.restart is None else self.restart
-        return self._with_restart((1 - alpha) + alpha * already, self.transition_rewards / (1 - alpha))
-
-    def restarting(self) -> Self:
-        """The same model, except that a step in an absorbing state leads back to the start."""
-        already = 0.0 if self.restart is None else self.restart
-        return self._with_restart(np.where(self.absorbing_states(), 1.0, already), self.transition_rewards)
-
-    def absorbing_states(self) -> NDArray[np.bool_]:
-        """For each state, whether no action leaves it, restarts aside."""
-        left = entry_rows(self.transition_rows) % self.n_states
-        return np.bincount(left[left != self.transition_rows.indices], minlength=self.n_states) == 0
-
-    def _with_restart(self, restart: Floats, rewards: Floats) -> Self:
-        other, seen = copy.copy(self), self.observation_rows
-        if self.observes_action and self.restart is None:
-            # No action comes before a restart, so it needs an observation of its own.
-            seen = sp.block_diag([seen, sp.csr_array(np.ones((self.n_states, 1)))], format="csr")
-            old_names = self.observation_names or map(str, range(self.n_observations))
-            other.observation_names, other._default_policy = (*old_names, "start"), None
-        other._assemble(self.transition_rows, rewards, seen, self.start, restart)
-        return other
+    def _prepare_for_restarts(self) -> Sparse:
+        if not self.observes_action or self.restart is not None:
+            return self.observation_rows
+        # No action comes before a restart, so it needs an observation of its own.
+        old_names = self.observation_names or map(str, range(self.n_observations))
+        self.observation_names, self._default_policy = (*old_names, "start"), None
+        return sp.block_diag([self.observation_rows, sp.csr_array(np.ones((self.n_states, 1)))], format="csr")
 
     def __repr__(self) -> str:
         return f"<POMDP: {self.n_states} states, {self.spaces}>"
