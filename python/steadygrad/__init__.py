@@ -13,11 +13,14 @@ _HOMES = {
     "ModelError": "errors",
     "POMDP": "models.pomdp",
     "Spaces": "spaces",
+    "load": "cassandra",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
 if TYPE_CHECKING:
     from . import policies as policies
+    from . import reference as reference
+    from .cassandra import load as load
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError
     from .models.chain import MarkovChain as MarkovChain

@@ -8,6 +8,7 @@ OBSERVATIONS = 50_000_000
 NONZEROS = 200_000_000
 PARAMETERS = 50_000_000
 STEPS = 10**18
+FILE_BYTES = 1_000_000_000
 
 
 def check_size(what: str, size: float, limit: int, remedy: str = "Use a smaller model.") -> None:
