@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from .header import Header
-from .source import Source, Statement, quoted, words_of
+from .source import LARGEST, Source, Statement, quoted, words_of
 from .table import Table
 
 #: No probability is negative, so these values can mark a row that one of the format's words fills.
@@ -49,7 +49,7 @@ def _read_single(table: Table, body: str, offset: int) -> bool:
         value = float(number)
     except (ValueError, KeyError):
         return False
-    if not math.isfinite(value) or (value < 0 and table.letter != "R") or "_" in number:
+    if not (-LARGEST if table.letter == "R" else 0) <= value <= LARGEST or "_" in number:
         return False
     table.write(offset, indices, value)
     return True
@@ -88,10 +88,10 @@ def _indices_and_values(source: Source, table: Table, body: str, offset: int) ->
         raise source.error(offset, f"this {table.letter} entry has a colon with no index or value after it.")
     names = [field[0] for field in fields]
     # The word after the last colon is an index, unless the entry only adds up with it as the first value.
-    if not names or _fits(table, [*names, tail[0]], tail[1:]) or not _fits(table, names, tail):
-        surplus = len(names) >= len(table.shape) and len(tail) == 1
-        if not surplus:
-            names, tail = [*names, tail[0]], tail[1:]
+    as_index = "." not in tail[0] and _fits(table, [*names, tail[0]], tail[1:])
+    as_value = _fits(table, names, tail) or (len(names) >= len(table.shape) and len(tail) == 1)
+    if not names or as_index or not as_value:
+        names, tail = [*names, tail[0]], tail[1:]
     # An MDP's observation is the state entered, so a fourth index that agrees with it adds nothing.
     if table.letter == "R" and len(table.shape) == 3 and names[3:] in (["*"], names[2:3]):
         names = names[:3]

@@ -75,8 +75,9 @@ class Header:
             return None
         if first in ("include", "exclude"):
             return self._start_among(offset, words[1:], first == "include")
-        # A lone whole number is a state in an MDP, unless it is the probability of the only state.
-        numbered = self.observations is None and len(words) == 1 and first.isdecimal()
+        # In an MDP a lone whole number is a state, unless it is the probability of the only state. In a
+        # POMDP it is a vector cut short, except for the `start: 0` that real files use.
+        numbered = len(words) == 1 and first.isdecimal() and (self.observations is None or first == "0")
         if _is_name(first) or (numbered and (first, self.states.size) != ("1", 1)):
             return self._start_among(offset, words, True)
         start = self._source.numbers(offset, words, signed=False)

@@ -28,8 +28,8 @@ def load(path: str | os.PathLike[str]) -> POMDP:
     header, entries = _split(source)
     tables = read_entries(source, header, entries)
     start = header.start()
-    transitions = distributions(source, tables["T"], start)
-    observations = distributions(source, tables["O"], None) if "O" in tables else None
+    transitions, *seen = distributions(source, [tables[letter] for letter in "TO" if letter in tables], start)
+    observations = seen[0] if seen else None
     rewards = mean_rewards(tables["R"], transitions, observations)
     return POMDP(
         _by_action(transitions, header),

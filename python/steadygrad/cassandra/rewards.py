@@ -52,5 +52,4 @@ def _over_observations(table: Table, moves: Cells, observations: Sparse) -> Floa
 def _means(values: Floats, probabilities: Floats, starts: Integers) -> Floats:
     """The mean of each run. Clipping undoes rounding, so that equal values have exactly their own mean."""
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-    with np.errstate(over="ignore"):
-        return np.add.reduceat(values * probabilities, starts).clip(low, high)
+    return np.add.reduceat(values * probabilities, starts).clip(low, high)

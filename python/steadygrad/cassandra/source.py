@@ -1,6 +1,5 @@
 """A file's text, cut into statements, with errors that name the line."""
 
-import math
 import os
 import re
 from collections.abc import Iterator
@@ -14,6 +13,9 @@ from ..errors import ModelError
 
 #: A keyword, the text from its colon to the next keyword, and the keyword's offset in the file.
 Statement: TypeAlias = tuple[str, str, int]
+
+#: The engine takes no reward larger than this, so that sums of squares stay finite.
+LARGEST = 1e100
 
 _KEYWORD = re.compile(
     r"(?<![\w-])([TOR]|discount|values|states|actions|observations|start(?:\s+(?:in|ex)clude)?)\s*:"
@@ -87,13 +89,14 @@ class Source:
         """Finite numbers; unless `signed`, they are probabilities and must not be negative."""
         try:
             values = np.fromiter(map(float, words), np.float64, len(words))
-            if np.isfinite(values).all() and (signed or (values >= 0).all()) and "_" not in "".join(words):
+            in_range = (values >= (-LARGEST if signed else 0)) & (values <= LARGEST)
+            if in_range.all() and "_" not in "".join(words):
                 return values
         except ValueError:
             pass
         for word in words:
-            if not (_NUMBER.fullmatch(word) and math.isfinite(float(word))):
-                cause = "Write finite decimals such as 0.25 or -1e-3, with only spaces between them."
+            if not (_NUMBER.fullmatch(word) and abs(float(word)) <= LARGEST):
+                cause = f"Write decimals such as -0.25, up to {LARGEST} in size, with only spaces between."
                 raise self.error(offset, f"expected a number, found {quoted(word)}. {cause}", word)
         word = next(word for word in words if float(word) < 0)
         raise self.error(offset, f"the probability {word} is negative. Give a number from 0 to 1.", word)
