@@ -13,18 +13,23 @@ _HOMES = {
     "ModelError": "errors",
     "POMDP": "models.pomdp",
     "Spaces": "spaces",
+    "explore": "models.explore",
+    "load_policy": "policies.loading",
     "load": "cassandra",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
 if TYPE_CHECKING:
     from . import policies as policies
+    from . import problems as problems
     from . import reference as reference
     from .cassandra import load as load
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError
     from .models.chain import MarkovChain as MarkovChain
+    from .models.explore import explore as explore
     from .models.pomdp import POMDP as POMDP
+    from .policies.loading import load_policy as load_policy
     from .spaces import Spaces as Spaces
 else:
 

@@ -1,6 +1,7 @@
 """Markov chains whose transitions depend on parameters."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,13 @@ from numpy.typing import ArrayLike
 
 from .. import arguments
 from ..arguments import Floats, Names
+from ..differentiation import Function
+from ..errors import ModelError
 from .chain_parts import ChainParts, balanced_jacobian, count_states, discrete_parts, entry_reward_jacobian
+from .continuous import Moves, number
 from .entries import flat_stack, indicator
 from .finite import FiniteModel
+from .formula import Formula
 from .matrices import Sparse
 
 
@@ -30,9 +35,14 @@ class MarkovChain(FiniteModel):
         jacobian: CSR, (K, entries): the derivatives of the stored entries of `transition_rows`.
         reward_jacobian: the same for `transition_rewards`; None if they are free of theta.
         tick_rate: steps per unit time; None in discrete time.
+        theta: the flat parameters of a chain from `from_function` or `from_rates`; else None.
     """
 
     parameter_names: Names = None
+    theta: Floats | None = None
+    _recipe: Formula | Moves | None = None
+    _fixed_tick_rate: float | None = None
+    _reward_scale = 1.0
 
     def __init__(
         self,
@@ -51,6 +61,71 @@ class MarkovChain(FiniteModel):
             parts.reward_jacobian = entry_reward_jacobian(reward_jacobian, parts.entries, flat.shape[0])
         self._build(parts, start, state_names, parameter_names)
 
+    @classmethod
+    def from_function(
+        cls,
+        f: Callable[[Any], Any],
+        theta: Any,
+        continuous: bool = False,
+        *,
+        start: ArrayLike | None = None,
+        tick_rate: float | None = None,
+        state_names: Iterable[object] | None = None,
+        parameter_names: Iterable[object] | None = None,
+    ) -> Self:
+        """The chain of `f(theta)`, which returns `(transitions, rewards)` in NumPy, SciPy, JAX or PyTorch.
+
+        If `continuous`, the transitions are rates or a generator; rewards of shape (S,) are per unit time,
+        and those of shape (S, S) per move. A step is then a tick of a clock that runs at `tick_rate`, by
+        default 1.1 times the largest exit rate.
+        """
+        function = Function(f, theta, ("transitions", "rewards"))
+        chain = cls.__new__(cls)
+        chain._recipe, chain._fixed_tick_rate = Formula(function, continuous), tick_rate
+        return chain._follow_recipe(function.first_theta, start, state_names, parameter_names)
+
+    @classmethod
+    def from_rates(
+        cls,
+        rates: Mapping[Any, float],
+        moves: Mapping[Any, Any],
+        rewards: ArrayLike,
+        event_rewards: Mapping[Any, float] | None = None,
+        *,
+        start: ArrayLike | None = None,
+        tick_rate: float | None = None,
+        state_names: Iterable[object] | None = None,
+    ) -> Self:
+        """A chain in continuous time, whose parameters are `rates`, in their order.
+
+        The rate from i to j is the sum of `rates[name] * moves[name][i, j]`. `rewards`, (S,), are per unit
+        time, and each move of a name also pays `event_rewards[name]`. A step is a tick of a clock that runs
+        at `tick_rate`, by default 1.1 times the largest exit rate.
+        """
+        chain = cls.__new__(cls)
+        chain._recipe, chain._fixed_tick_rate = Moves.checked(rates, moves, rewards, event_rewards), tick_rate
+        theta = [number(f"rates[{name!r}]", value) for name, value in rates.items()]
+        return chain._follow_recipe(theta, start, state_names, list(rates))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The limits that every parameter is known to have: a rate cannot be negative."""
+        return (0.0 if isinstance(self._recipe, Moves) else -np.inf, np.inf)
+
+    def with_theta(self, theta: ArrayLike) -> Self:
+        """The chain of the same function or moves at other parameters."""
+        if self._recipe is None:
+            raise ModelError(
+                "This chain is for one theta only. Build it with MarkovChain.from_function or from_rates."
+            )
+        if (size := arguments.floats("theta", theta).size) != self.n_parameters:
+            raise ModelError(f"theta has {size} entries, but this chain has {self.n_parameters}.")
+        other = copy.copy(self)._follow_recipe(theta, self.start, self.state_names, self.parameter_names)
+        if self.restart is None:
+            return other
+        other._reward_scale = 1.0
+        return other._with_restart(self.restart, self._reward_scale)
+
     def parameter_name(self, index: int) -> str:
         """A label for parameter `index`."""
         return f"theta[{index}]" if self.parameter_names is None else self.parameter_names[index]
@@ -68,6 +143,12 @@ class MarkovChain(FiniteModel):
     def __repr__(self) -> str:
         ticks = "" if self.tick_rate is None else f", {self.tick_rate:.6g} ticks per unit time"
         return f"<MarkovChain: {self.n_states} states, {self.n_parameters} parameters{ticks}>"
+
+    def _follow_recipe(self, theta: ArrayLike, *start_and_names: Any) -> Self:
+        assert self._recipe is not None
+        self.theta = arguments.finite_floats("theta", theta).ravel()
+        self._build(self._recipe(self.theta, self._fixed_tick_rate), *start_and_names)
+        return self
 
     def _build(self, parts: ChainParts, start: Any, state_names: Any, parameter_names: Any) -> None:
         n_states = parts.entries.n_states
@@ -91,6 +172,8 @@ class MarkovChain(FiniteModel):
 
     def _with_restart(self, restart: Floats, scale: float) -> Self:
         other = super()._with_restart(restart, scale)
+        # A restart's chance is per tick, so it keeps its meaning only while the clock keeps its rate.
+        other._reward_scale, other._fixed_tick_rate = self._reward_scale * scale, self.tick_rate
         if self.reward_jacobian is not None:
             other.reward_jacobian = _frozen(self.reward_jacobian * scale)
         return other

@@ -2,6 +2,8 @@
 
 from .base import Policy
 from .controller import Controller
+from .from_function import FromFunction
+from .linear import Linear
 from .tabular import Tabular
 
-__all__ = ["Controller", "Policy", "Tabular"]
+__all__ = ["Controller", "FromFunction", "Linear", "Policy", "Tabular"]

@@ -1,8 +1,9 @@
 """What every policy offers."""
 
 import copy
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
 from ..spaces import Spaces
+from . import archive
+from .archive import Arrays
 
 
 def softmax(logits: Floats) -> Floats:
@@ -27,6 +30,10 @@ class Policy(ABC):
     On finite spaces a policy is one or more tables of logits, each row a softmax. An entry of a table is
     a *cell*. The verbs add up a weight for each cell, and `pull_back` turns the weights into a gradient.
     """
+
+    #: Where theta is a table: its shape, and what the axes stand for.
+    shape: tuple[int, ...] | None = None
+    axes = "an array of shape"
 
     def __init__(self, spaces: Spaces, n_parameters: int, theta: ArrayLike | None) -> None:
         limits.check_size("parameters", n_parameters, limits.PARAMETERS, "Use a smaller policy.")
@@ -87,11 +94,35 @@ class Policy(ABC):
         rng = np.random.default_rng(seed)
         return lambda observation: self.act(observation, rng)
 
+    def save(self, path: archive.PathLike, *, extras: Mapping[str, ArrayLike] | None = None) -> None:
+        """Write exactly that file, atomically, for `sg.load_policy`. `extras` are further arrays to keep."""
+        if not type(self).__module__.startswith("steadygrad."):
+            raise ModelError(f"{type(self).__name__} is not one of sg.policies, so it could not be loaded.")
+        arrays = {archive.EXTRA + name: np.asarray(value) for name, value in (extras or {}).items()}
+        for name in (name for name, array in arrays.items() if array.dtype.kind not in archive.KINDS):
+            raise ModelError(f"{name} must be an array of real numbers or of text.")
+        header = {"kind": type(self).__name__, "spaces": json.dumps(vars(self.spaces)), "theta": self.theta}
+        archive.write(
+            path, {name: np.asarray(value) for name, value in header.items()} | self.stored() | arrays
+        )
+
+    def stored(self) -> Arrays:
+        """What a file must hold, beside the spaces and theta, for `restored` to rebuild this policy."""
+        return {}
+
+    @classmethod
+    def restored(cls, spaces: Spaces, theta: Floats, arrays: Arrays) -> Self:
+        """The inverse of `stored`. The arrays come from a file, so they need checking."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} policy for {self.spaces}: {self.n_parameters} parameters>"
 
     def _checked(self, theta: ArrayLike) -> Floats:
-        flat = arguments.finite_floats("theta", theta).ravel()
+        given = arguments.finite_floats("theta", theta)
+        if given.ndim > 1 and self.shape not in (None, given.shape):
+            raise ModelError(f"theta has shape {given.shape}. Give it flat, or as {self.axes} {self.shape}.")
+        flat = given.ravel()
         if flat.size != self.n_parameters:
             raise ModelError(f"theta has {flat.size} entries, but this policy has {self.n_parameters}.")
         return flat

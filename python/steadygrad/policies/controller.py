@@ -1,6 +1,6 @@
 """A policy with memory: a stochastic finite-state controller."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from .. import arguments, limits
 from ..arguments import Floats, label
 from ..errors import ModelError
-from ..spaces import spaces_of
+from ..spaces import Spaces, spaces_of
 from . import controller_views
+from .archive import Arrays
 from .base import Policy, draw
 
 DEFAULT_NODES = 4
@@ -79,6 +80,15 @@ class Controller(Policy):
     def to_dot(self, threshold: float = 0.05) -> str:
         """The same as `table`, as a graph in Graphviz's DOT language."""
         return controller_views.to_dot(self.spaces, self.tables[0], self.tables[1], threshold)
+
+    def stored(self) -> Arrays:
+        return {"nodes": np.array(self.nodes), "grows": np.array(self.grows)}
+
+    @classmethod
+    def restored(cls, spaces: Spaces, theta: Floats, arrays: Arrays) -> Self:
+        controller = cls(spaces, arrays["nodes"].item(), theta)
+        controller.grows = bool(arrays["grows"])
+        return controller
 
     def __repr__(self) -> str:
         return f"<Controller of {self.nodes} nodes for {self.spaces}: {self.n_parameters} parameters>"

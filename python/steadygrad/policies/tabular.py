@@ -1,29 +1,41 @@
 """A softmax over a table."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import Floats, floats, label
+from ..arguments import Floats, label
 from ..errors import ModelError
-from ..spaces import spaces_of
+from ..spaces import Spaces, spaces_of
+from .archive import Arrays, optional, stand_in
 from .base import Policy
+from .masks import checked_mask, masked
 
 
 class Tabular(Policy):
-    """One logit for each observation and action, row-major. Zeros, the default, are the uniform policy."""
+    """One logit for each observation and action, row-major. Zeros, the default, are the uniform policy.
 
-    def __init__(self, model: object, theta: ArrayLike | None = None) -> None:
+    `mask` is an (observations, actions) table of booleans, True where the action is allowed.
+    """
+
+    axes = "(observations, actions) ="
+
+    def __init__(
+        self, model: object, theta: ArrayLike | None = None, *, mask: ArrayLike | None = None
+    ) -> None:
         spaces = spaces_of(model)
         if spaces.n_observations is None or spaces.n_actions is None:
             raise ModelError(f"A table needs finite spaces, not {spaces}. Use Linear or MLP.")
-        self.shape = (spaces.n_observations, spaces.n_actions)
+        self.shape: tuple[int, int] = (spaces.n_observations, spaces.n_actions)
         super().__init__(spaces, spaces.n_observations * spaces.n_actions, theta)
+        self.mask = checked_mask(mask, spaces)
 
     def logits(self) -> tuple[Floats]:
-        return (self.theta.reshape(self.shape),)
+        return (masked(self.theta.reshape(self.shape), self.mask),)
 
     def pull_back_logits(self, gradients: Floats) -> Floats:
-        return gradients
+        return gradients if self.mask is None else np.where(self.mask.ravel(), gradients, 0.0)
 
     def parameter_name(self, index: int) -> str:
         observation, action = divmod(index, self.shape[1])
@@ -31,10 +43,9 @@ class Tabular(Policy):
             f"{label(self.spaces.observation_names, observation)}: {label(self.spaces.action_names, action)}"
         )
 
-    def _checked(self, theta: ArrayLike) -> Floats:
-        shape = np.shape(floats("theta", theta))
-        if len(shape) > 1 and shape != self.shape:
-            raise ModelError(
-                f"theta has shape {shape}. Give it flat, or as (observations, actions) = {self.shape}."
-            )
-        return super()._checked(theta)
+    def stored(self) -> Arrays:
+        return {"mask": stand_in(self.mask)}
+
+    @classmethod
+    def restored(cls, spaces: Spaces, theta: Floats, arrays: Arrays) -> Self:
+        return cls(spaces, theta, mask=optional(arrays["mask"]))

@@ -1,0 +1,175 @@
+"""A POMDP from states and events, found by following them from an initial state."""
+
+import math
+from array import array
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import arguments, limits
+from ..arguments import Floats
+from ..errors import ModelError
+from .continuous import choose_tick_rate, number
+from .entries import indicator
+from .matrices import Sparse
+from .pomdp import POMDP
+
+
+class ExploredPOMDP(POMDP):
+    """A POMDP that keeps the values behind its indices: `states`, `actions` and `observations`."""
+
+    states: tuple[Any, ...]
+    actions: tuple[Any, ...]
+    observations: tuple[Any, ...]
+
+
+def explore(
+    initial: Hashable,
+    outcomes: Callable[[Any, Any], Iterable[tuple[float, Any, float]]],
+    actions: Iterable[Any] | int,
+    observe: Callable[[Any], Hashable] | None = None,
+    continuous: bool = False,
+    max_states: int = 2_000_000,
+    *,
+    reward_rate: Callable[[Any, Any], float] | None = None,
+    tick_rate: float | None = None,
+    observations: Iterable[Hashable] = (),
+) -> ExploredPOMDP:
+    """The POMDP of every state that can be reached from `initial`, numbered in the order they are met.
+
+    Args:
+        initial: the first state. States are any hashable values.
+        outcomes: `outcomes(state, action)` yields (probability, next state, reward).
+        actions: a list of any values, or their count.
+        observe: `observe(state)` is what the policy sees, any hashable value; by default the state.
+        continuous: outcomes have rates in place of probabilities. The average reward is then per unit time,
+            and a step is one tick of a clock, at each of which the policy chooses anew.
+        max_states: refuse a model with more states.
+        reward_rate: `reward_rate(state, action)` is a further reward per unit time, or per step.
+        tick_rate: the clock's rate; by default 1.1 times the largest exit rate.
+        observations: values of `observe` to number first, in this order.
+    """
+    choices = _choices(actions)
+    for name, function in (("outcomes", outcomes), ("observe", observe), ("reward_rate", reward_rate)):
+        if not callable(function) and (function is not None or name == "outcomes"):
+            raise ModelError(f"{name} must be a function, not {type(function).__name__}.")
+    if tick_rate is not None and not continuous:
+        raise ModelError("tick_rate is for continuous time. Pass continuous=True, or leave it out.")
+    max_states = arguments.whole_number("max_states", max_states, 1, limits.STATES)
+    states, counts, targets, weights, rewards = _walk(initial, outcomes, choices, max_states)
+    n_states, n_actions = len(states), len(choices)
+
+    # The walk goes state by state, and the model's rows action by action.
+    pairs = np.arange(n_actions * n_states).reshape(n_actions, n_states).T.ravel()
+    rows, flows = np.repeat(pairs, counts), weights * rewards
+    left = pairs % n_states
+    if continuous:
+        weights = weights * (targets != rows % n_states)
+        exit_rates = np.bincount(rows, weights, len(pairs)).astype(float)[pairs]
+        tick_rate = choose_tick_rate(exit_rates, tick_rate)
+        rows, targets = np.r_[rows, pairs], np.r_[targets, left]
+        weights, flows = (
+            np.r_[weights, tick_rate - exit_rates] / tick_rate,
+            np.r_[flows, np.zeros(len(pairs))],
+        )
+    transitions, paid = (
+        sp.csr_array((part, (rows, targets)), (len(pairs), n_states)) for part in (weights, flows)
+    )
+    # Outcomes that share a next state pay their mean.
+    paid.data /= transitions.data
+    if reward_rate is not None:
+        steady = [_steady_reward(reward_rate, state, action) for action in choices for state in states]
+        paid.data += np.repeat(steady, np.diff(paid.indptr))
+
+    seen, observation_rows = _observations(states, observe or (lambda state: state), observations)
+    model = ExploredPOMDP(
+        _by_action(transitions),
+        _by_action(paid),
+        observation_rows,
+        np.arange(n_states) == 0,
+        state_names=states,
+        action_names=choices,
+        observation_names=seen,
+    )
+    model.states, model.actions, model.observations = tuple(states), choices, tuple(seen)
+    model.tick_rate = tick_rate
+    return model
+
+
+def _choices(actions: Any) -> tuple[Any, ...]:
+    if isinstance(actions, int | np.integer):
+        return tuple(range(arguments.whole_number("actions", actions, 1, limits.ACTIONS)))
+    if isinstance(actions, set | frozenset):
+        return _choices(sorted(actions, key=repr))  # a set's own order changes from run to run
+    if isinstance(actions, str) or not isinstance(actions, Iterable) or not (choices := tuple(actions)):
+        raise ModelError(f"actions must be a list of at least one action, or their count, not {actions!r}.")
+    return choices
+
+
+def _walk(
+    initial: Any, outcomes: Callable[[Any, Any], Any], actions: tuple[Any, ...], max_states: int
+) -> tuple[list[Any], Any, Any, Floats, Floats]:
+    """The states; each (state, action)'s count of outcomes; and their targets, weights and rewards."""
+    try:
+        states, index = [initial], {initial: 0}
+    except TypeError:
+        raise ModelError(f"The initial state {initial!r} is not hashable. Use a tuple.") from None
+    ends, targets, weights, rewards = array("q"), array("q"), array("d"), array("d")
+    for state in states:
+        for action in actions:
+            if (events := outcomes(state, action)) is None:
+                raise ModelError(f"outcomes({state!r}, {action!r}) returned None. Yield the outcomes.")
+            for outcome in events:
+                try:
+                    weight, following, reward = outcome
+                    if weight == 0:
+                        continue
+                    if not (0 < weight < math.inf and math.isfinite(reward)):
+                        raise ValueError
+                    weights.append(weight)
+                    rewards.append(reward)
+                    targets.append(target := index.setdefault(following, len(states)))
+                except (TypeError, ValueError, OverflowError):
+                    raise ModelError(
+                        f"outcomes({state!r}, {action!r}) gave {outcome!r}. Each outcome must be (probability "
+                        "or rate of 0 or more, hashable next state such as a tuple, finite reward)."
+                    ) from None
+                if target == len(states):
+                    if target == max_states:
+                        raise ModelError(
+                            f"More than max_states = {max_states:,} states can be reached, such as "
+                            f"{following!r}. Bound them, raise max_states, or use sg.Simulator."
+                        )
+                    states.append(following)
+            ends.append(len(targets))
+        limits.check_size("outcomes", len(targets), limits.NONZEROS)
+    return states, np.diff(ends, prepend=0), np.asarray(targets), np.asarray(weights), np.asarray(rewards)
+
+
+def _steady_reward(reward_rate: Callable[[Any, Any], float], state: Any, action: Any) -> float:
+    value = reward_rate(state, action)
+    if isinstance(value, int | float) and math.isfinite(value):
+        return value
+    return number(f"reward_rate({state!r}, {action!r})", value)
+
+
+def _observations(
+    states: list[Any], observe: Callable[[Any], Hashable], known: Iterable[Hashable]
+) -> tuple[list[Any], Sparse]:
+    index = {seen: place for place, seen in enumerate(dict.fromkeys(known))}
+    columns = []
+    for state in states:
+        seen = observe(state)
+        try:
+            columns.append(index.setdefault(seen, len(index)))
+        except TypeError:
+            raise ModelError(
+                f"observe({state!r}) gave {seen!r}, which is not hashable. Use a tuple."
+            ) from None
+    return list(index), indicator(np.array(columns), len(index))
+
+
+def _by_action(rows: Sparse) -> list[Sparse]:
+    return [rows[first : first + rows.shape[1]] for first in range(0, *rows.shape)]

@@ -1,0 +1,6 @@
+"""Built-in problems, each with a sensible `default_policy()`."""
+
+from .queues import call_admission, slow_queue, tandem
+from .three_state import three_state
+
+__all__ = ["call_admission", "slow_queue", "tandem", "three_state"]
