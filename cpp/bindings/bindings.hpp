@@ -13,6 +13,7 @@ namespace steadygrad::bindings {
 namespace py = pybind11;
 
 void bind_finite_model(py::module_& module);
+void bind_solving(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;

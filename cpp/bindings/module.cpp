@@ -11,4 +11,5 @@ PYBIND11_MODULE(STEADYGRAD_MODULE, module) {
     }
   });
   bind_finite_model(module);
+  bind_solving(module);
 }

@@ -16,6 +16,7 @@ _HOMES = {
     "explore": "models.explore",
     "load_policy": "policies.loading",
     "load": "cassandra",
+    "exact": "solving.exact",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from .models.explore import explore as explore
     from .models.pomdp import POMDP as POMDP
     from .policies.loading import load_policy as load_policy
+    from .solving.exact import exact as exact
     from .spaces import Spaces as Spaces
 else:
 

@@ -10,6 +10,9 @@ PARAMETERS = 50_000_000
 POLICY_BYTES = 8_000_000_000
 STEPS = 10**18
 FILE_BYTES = 1_000_000_000
+#: The most that an exact solve spends on one factorisation: 8 GB, and some minutes.
+FACTOR_ENTRIES = 1_000_000_000
+FACTOR_FLOPS = 10**13
 
 
 def check_size(what: str, size: float, limit: int, remedy: str = "Use a smaller model.") -> None:
