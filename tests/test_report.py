@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadygrad.report import Readable, Summary, with_error
+from steadygrad.report.bars import bar_chart
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,3 +79,16 @@ def test_rounding_is_small_beside_the_error(value, stderr):
     shown, error = map(float, with_error(value, stderr).split("±"))
     assert shown == pytest.approx(value, abs=stderr / 10, rel=1e-11)
     assert error == pytest.approx(stderr, rel=0.051, abs=0)
+
+
+def test_the_figure_shows_the_table_with_names_as_typed(tmp_path):
+    plt = pytest.importorskip("matplotlib.pyplot")
+    columns = {"gradient": [1.0, -2.0], "stderr": [0.25, math.inf]}
+    figure = bar_chart(Summary("Title", {}, columns, [r"<b>$\x$", "b"].__getitem__))
+    figure.savefig(tmp_path / "bars.png")  # as mathematics, the first name would not parse
+    plt.close(figure)
+    (axes,) = figure.axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == [r"<b>$\x$", "b"]
+    assert [bar.get_width() for bar in axes.patches] == [1, -2]
+    assert [line.tolist() for line in axes.collections[0].get_segments()] == [[[0.5, 0], [1.5, 0]]]
+    assert [text.get_text().strip() for text in axes.texts] == ["", "?"]

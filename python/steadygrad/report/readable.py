@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .bars import bar_chart
 from .summary import Summary
 
 
@@ -22,6 +23,10 @@ class Readable(ABC):
     def to_json(self) -> str:
         """Strict JSON, keyed by the result's attribute names, with null for infinity and NaN."""
         return json.dumps(_plain(self), allow_nan=False)
+
+    def plot(self) -> Any:
+        """A matplotlib Figure of the table's first column, with any "stderr" column as error bars."""
+        return bar_chart(self.summary())
 
     def __repr__(self) -> str:
         return self.summary().text()

@@ -33,9 +33,9 @@ class Summary:
         """Aligned lines for a terminal."""
         table, remarks = self._table()
         blocks = [
-            [_printable(self.title), *_aligned([list(fact) for fact in self.facts.items()], right=False)],
+            [printable(self.title), *_aligned([list(fact) for fact in self.facts.items()], right=False)],
             _aligned(table, right=True),
-            list(map(_printable, remarks)),
+            list(map(printable, remarks)),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -52,31 +52,35 @@ class Summary:
         # The classes stop a notebook from typesetting a name that holds dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
+    def rows_shown(self) -> tuple[list[int], list[str]]:
+        """The indices of the rows to show, and a remark if any are left out."""
+        heading, first = next(iter(self.columns.items()))
+        if len(first) <= ROWS_SHOWN_WHOLE:
+            return list(range(len(first))), []
+        values = np.asarray(first)
+        if values.dtype.kind in "fiu":
+            rows = np.argsort(-np.abs(values.astype(float)), kind="stable")[:ROWS_SHOWN].tolist()
+            which = f"The {ROWS_SHOWN} rows largest in {heading}"
+        else:
+            rows, which = list(range(ROWS_SHOWN)), f"The first {ROWS_SHOWN} rows"
+        return rows, [f"{which} are shown; {len(first) - ROWS_SHOWN:,} more are left out."]
+
     def _table(self) -> tuple[list[list[str]], list[str]]:
         """The cells to show, headings first; and the remarks that go under them."""
         if not self.columns:
             return [], list(self.notes)
-        heading, first = next(iter(self.columns.items()))
-        rows, remarks = list(range(min(len(first), ROWS_SHOWN_WHOLE))), list(self.notes)
-        if len(first) > ROWS_SHOWN_WHOLE:
-            values = np.asarray(first)
-            if values.dtype.kind in "fiu":
-                rows = np.argsort(-np.abs(values.astype(float)), kind="stable")[:ROWS_SHOWN].tolist()
-                which = f"The {ROWS_SHOWN} rows largest in {heading}"
-            else:
-                rows, which = rows[:ROWS_SHOWN], f"The first {ROWS_SHOWN} rows"
-            remarks.insert(0, f"{which} are shown; {len(first) - ROWS_SHOWN:,} more are left out.")
+        rows, remarks = self.rows_shown()
         cells = [
             [self.row_name(row), *(_cell(column[row]) for column in self.columns.values())] for row in rows
         ]
-        return [["", *self.columns], *cells], remarks
+        return [["", *self.columns], *cells], [*remarks, *self.notes]
 
 
 def _cell(value: Any) -> str:
     return f"{value:z.6g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters as escapes, so that a name can neither break a line nor steer the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
@@ -88,7 +92,7 @@ def _width(text: str) -> int:
 
 def _aligned(rows: list[list[str]], right: bool) -> list[str]:
     """Lines whose first column is flush left, and the others flush right if `right`."""
-    rows = [list(map(_printable, row)) for row in rows]
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 
     def padded(index: int, cell: str) -> str:
@@ -100,7 +104,7 @@ def _aligned(rows: list[list[str]], right: bool) -> list[str]:
 
 def _escaped(text: str) -> str:
 
-    return html.escape(_printable(text))
+    return html.escape(printable(text))
 
 
 def _tag(name: str, content: str) -> str:

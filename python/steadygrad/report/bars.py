@@ -1,0 +1,31 @@
+"""A summary's table as a figure."""
+
+from typing import Any
+
+import numpy as np
+
+from ..extras import require
+from .summary import Summary, printable
+
+
+def bar_chart(summary: Summary) -> Any:
+    """A bar for each row that the table shows. An error that is not finite is marked "?", not drawn as 0."""
+    rows, remarks = summary.rows_shown()
+    heading, values = next(iter(summary.columns.items()))
+    size = (7, 1.6 + 0.25 * len(rows))
+    figure, axes = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
+    bars = axes.barh(range(len(rows)), heights := np.asarray(values)[rows])
+    if "stderr" in summary.columns:
+        errors = np.asarray(summary.columns["stderr"])[rows]
+        known = np.isfinite(errors)
+        axes.errorbar(
+            heights[known], np.flatnonzero(known), xerr=2 * errors[known], fmt="none", color="black"
+        )
+        axes.bar_label(bars, np.where(known, "", " ? ").tolist())
+        heading += " ± 2 standard errors"
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(rows)), [printable(summary.row_name(row)) for row in rows], parse_math=False)
+    axes.invert_yaxis()
+    axes.set_xlabel("\n".join([heading, *remarks]), parse_math=False)
+    axes.set_title(printable(summary.title), parse_math=False)
+    return figure
