@@ -75,18 +75,25 @@ class Function:
 
     def _find_libraries(self, preferred: str) -> tuple[str, str]:
         """Whose arrays `f` takes, and whose it returns."""
-        failures = []
+        failures, makeshift = [], None
         for takes in dict.fromkeys([preferred, "numpy", "torch", "jax"]):
-            if takes in sys.modules:
-                try:
-                    with _quietly(), autodiff.double_precision(takes):
-                        result = self.f(autodiff.argument(takes, self.first_theta))
-                except Exception as error:
-                    failures.append(error)
-                else:
-                    returned = {library_of(array) for array in self._arrays(result)} - {"numpy"}
-                    return takes, min(returned, default=takes)
-        raise failures[0]
+            if takes not in sys.modules:
+                continue
+            try:
+                with _quietly(), autodiff.double_precision(takes):
+                    result = self.f(autodiff.argument(takes, self.first_theta))
+            except IndexError:
+                raise  # JAX would hide it, by clamping the index
+            except Exception as error:
+                failures.append(error)
+                continue
+            returns = min({library_of(array) for array in self._arrays(result)} - {"numpy"}, default="numpy")
+            if returns == takes or (takes, returns) == ("numpy", "jax"):
+                return takes, returns
+            makeshift = makeshift or (takes, max(returns, takes, key=lambda library: library != "numpy"))
+        if makeshift is None:
+            raise failures[0]
+        return makeshift
 
     def _arrays(self, result: Any) -> Any:
         if len(self.names) == 1:
@@ -126,7 +133,7 @@ class Function:
                     "there, with a finite slope; compute in float64; and give the same result at each call."
                 )
             rows.append(sparse_row(slope.values, slope.keys, base.shape[1]))
-            errors[index] = slope.error
+            errors[index] = slope.errors.max(initial=0)
             limits.check_size("non-zero derivatives", stored := stored + rows[-1].nnz, limits.NONZEROS)
         return rows, errors
 
@@ -159,7 +166,7 @@ class Function:
         keys = np.concatenate([slope.keys, *(row.indices for row in rows)])
         values = np.concatenate([-slope.values, *terms])
         gaps, sizes = (sparse_row(part, keys, base.shape[1]).data for part in (values, np.abs(values)))
-        return bool((np.abs(gaps) <= 1e-5 * sizes + 10 * slope.error).all())
+        return bool((np.abs(gaps) <= 1e-5 * sizes + 10 * slope.errors.max(initial=0)).all())
 
 
 @contextmanager

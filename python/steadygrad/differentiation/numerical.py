@@ -1,6 +1,6 @@
 """Derivatives from values alone, with no step size to choose.
 
-Difference quotients at steps h, -h/2, h/4, ... are extrapolated to a step of 0. Each entry of the function
+Difference quotients at steps that shrink and alternate in sign are extrapolated to a step of 0. Each entry of the function
 keeps the extrapolation that agrees best with its neighbours, so entries may vary on different scales. A step
 at which the function fails is left out, which makes the differences one-sided at the edge of a domain.
 """
@@ -17,31 +17,35 @@ from ..arguments import Floats
 
 _EPSILON = np.finfo(float).eps
 _WINDOW = 5  # quotients in one extrapolation
+_SHRINK = 0.47  # not 1/2, at which rounded values can fall on a perfect line
 _GOAL = 1e-10  # the relative error at which an entry is done
 _ACCEPTED = 1e-6  # of the error estimate, which is that of a lower order than the result
 
 
 class Slope(NamedTuple):
-    """The derivatives of the entries that vary, and a bound on their absolute error."""
+    """The derivatives of the entries that vary, and bounds on their absolute errors."""
 
     keys: NDArray[np.int64]
     values: Floats
-    error: float
+    errors: Floats
 
 
 def slope(at: Callable[[float], Any], x: float, base: Any) -> Slope | None:
     """The derivative of `at`, which gives a sparse row or None, where `base = at(x)`. None if it has none."""
     curve = _Curve(at, x, base)
     with np.errstate(all="ignore"):
-        first = curve.first_step()
-        if (both := curve.extrapolate(first, -0.5)) is not None:
-            return both
-        # A kink. Where the function clips its argument, the side that is flat lies outside the domain.
-        forward = curve.extrapolate(first, 0.5)
-        if forward is not None and forward.values.any():
-            return forward
-        backward = curve.extrapolate(-first, 0.5)
-        return None if forward is None and (backward is None or not backward.values.any()) else backward
+        wide = curve.slope(curve.first_step())
+        if wide is None or not 0 < abs(x) < 1e-4:
+            return wide
+        # Long steps miss a bend on the scale of a tiny x, as in x * x / (x + 1e-20), and short ones drown in
+        # the rounding of 1 - x. Take the short ones where they are sure, and surely differ.
+        close = curve.extrapolate(abs(x) / 256, -_SHRINK, checked=False)
+    if close is not None:
+        _, ours, theirs = np.intersect1d(wide.keys, close.keys, assume_unique=True, return_indices=True)
+        values, errors = close.values[theirs], close.errors[theirs]
+        sure = (errors < _ACCEPTED * np.abs(values)) & (np.abs(values - wide.values[ours]) > 100 * errors)
+        wide.values[ours[sure]], wide.errors[ours[sure]] = values[sure], errors[sure]
+    return wide
 
 
 class _Curve:
@@ -49,6 +53,16 @@ class _Curve:
         self.at, self.x, self.base = at, x, base
         finite = np.isfinite(base.data)
         self.infinite = base.indices[~finite]
+
+    def slope(self, first: float) -> Slope | None:
+        if (both := self.extrapolate(first, -_SHRINK)) is not None:
+            return both
+        # A kink. Where the function clips its argument, the side that is flat lies outside the domain.
+        forward = self.extrapolate(first, _SHRINK)
+        if forward is not None and forward.values.any():
+            return forward
+        backward = self.extrapolate(-first, _SHRINK)
+        return None if forward is None and (backward is None or not backward.values.any()) else backward
 
     def change(self, step: float) -> Any:
         """The entries that differ after a step, or None outside the domain."""
@@ -80,7 +94,7 @@ class _Curve:
                 yield exact, change
             step *= ratio
 
-    def extrapolate(self, first: float, ratio: float) -> Slope | None:
+    def extrapolate(self, first: float, ratio: float, checked: bool = True) -> Slope | None:
         changes = self.changes(first, ratio)
         opening = list(islice(changes, _WINDOW))
         if len(opening) < _WINDOW:
@@ -108,9 +122,9 @@ class _Curve:
                 break
         # An entry's error may be small beside its own slope, the slopes of the others, or its size.
         yardstick = np.maximum(steepest, np.abs(values[scores < _ACCEPTED]).max(initial=0))
-        if not (errors <= _ACCEPTED * yardstick + 1e-12 * size / abs(first)).all():
+        if checked and not (errors <= _ACCEPTED * yardstick + 1e-12 * size / abs(first)).all():
             return None
-        return Slope(keys, np.where(np.abs(values) > errors, values, 0.0), float(errors.max(initial=0)))
+        return Slope(keys, np.where(np.abs(values) > errors, values, 0.0), errors)
 
 
 def _neville(window: deque[tuple[float, Floats]]) -> tuple[Floats, Floats]:

@@ -133,7 +133,7 @@ def _walk(
                     targets.append(target := index.setdefault(following, len(states)))
                 except (TypeError, ValueError, OverflowError):
                     raise ModelError(
-                        f"outcomes({state!r}, {action!r}) gave {outcome!r}. Each outcome must be (probability "
+                        f"outcomes({state!r}, {action!r}) gave {outcome!r}. An outcome must be (probability "
                         "or rate of 0 or more, hashable next state such as a tuple, finite reward)."
                     ) from None
                 if target == len(states):
