@@ -79,6 +79,7 @@ def test_numerical_derivatives_do_not_depend_on_the_unit(x, exponent):
         (np.sqrt, 0),
         (np.sign, 0),
         (np.floor, 1),
+        (lambda x: np.float32(0.5 + x / 1000), 3.1),
         (lambda x: np.exp(np.float32(x)), 0.3),
         (lambda x: x + 1e-3 * np.random.default_rng(hash(x)).random(), 0.3),
     ],
@@ -93,6 +94,11 @@ def test_the_gradient_of_a_switch(theta):
     chain = sg.MarkovChain.from_function(lambda theta: (switch(*theta), [0, 1]), theta)
     a, b = theta
     assert_allclose(sg.exact(chain).gradient, np.array([b, -a]) / (a + b) ** 2, rtol=1e-7, atol=1e-12)
+
+
+def test_a_probability_too_small_to_change_its_complement():
+    chain = sg.MarkovChain.from_function(lambda theta: (switch(*np.sqrt(theta)), [0, 1]), [1e-40, 1e-40])
+    assert_allclose(sg.exact(chain).gradient, [1.25e39, -1.25e39], rtol=1e-7)
 
 
 def test_a_parameter_whose_only_effect_is_rounding_has_no_gradient():

@@ -1,8 +1,8 @@
 """Derivatives from values alone, with no step size to choose.
 
-Difference quotients at steps that shrink and alternate in sign are extrapolated to a step of 0. Each entry of the function
-keeps the extrapolation that agrees best with its neighbours, so entries may vary on different scales. A step
-at which the function fails is left out, which makes the differences one-sided at the edge of a domain.
+Difference quotients, at steps that shrink and alternate in sign, are extrapolated to a step of 0. Each entry
+of the function keeps the extrapolation that agrees best with its neighbours, so entries may vary on different
+scales. A step at which the function fails is left out, so differences are one-sided at the edge of a domain.
 """
 
 from collections import deque
@@ -120,6 +120,16 @@ class _Curve:
             open_ &= ~(scores < _GOAL) & ~(truncation <= rounding)
             if not open_.any():
                 break
+        # An entry that varied on both sides and then lay flat is coarsely rounded, not constant. Its slope
+        # must be negligible beside those of the others, or beside the function as a whole.
+        rounded = (values == 0) & (quotient == 0)
+        if rounded.any():
+            for change in (self.change(first), self.change(-first)):
+                rounded &= change is not None and _values_at(change, keys) != 0
+        errors[rounded] = np.max([np.abs(_values_at(change, keys) / step) for step, change in opening], 0)[
+            rounded
+        ]
+        size[rounded] = np.abs(self.base.data[np.isfinite(self.base.data)]).max(initial=0)
         # An entry's error may be small beside its own slope, the slopes of the others, or its size.
         yardstick = np.maximum(steepest, np.abs(values[scores < _ACCEPTED]).max(initial=0))
         if checked and not (errors <= _ACCEPTED * yardstick + 1e-12 * size / abs(first)).all():

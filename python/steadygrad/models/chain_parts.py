@@ -89,7 +89,7 @@ def balanced_jacobian(parts: ChainParts, place: Callable[[int, int], str]) -> Sp
         return jacobian
     jacobian.sort_indices()
     parameters, states = entry_rows(jacobian), entries.rows[jacobian.indices]
-    firsts = np.flatnonzero((np.diff(parameters, prepend=-1) != 0) | (np.diff(states, prepend=-1) != 0))
+    firsts = np.flatnonzero(np.r_[True, (parameters[1:] != parameters[:-1]) | (states[1:] != states[:-1])])
     sums, sizes = np.add.reduceat(jacobian.data, firsts), np.add.reduceat(np.abs(jacobian.data), firsts)
     # Sums that are mere rounding stay, as correcting them would fill the rows.
     off = np.abs(sums) > 1e-14 * sizes

@@ -24,11 +24,11 @@ class Entries:
 
     def __init__(self, n_states: int, *patterns: Keys) -> None:
         keys = np.sort(np.concatenate(patterns, dtype=np.int64), kind="stable")  # merges sorted runs
-        self.keys = keys[np.diff(keys, prepend=-1) > 0]
+        self.keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
         self.n_states, self.size = n_states, len(self.keys)
         limits.check_size("transitions", self.size, limits.NONZEROS)
-        self.rows = (self.keys // n_states).astype(np.int32)
-        self.columns = (self.keys - self.rows * np.int64(n_states)).astype(np.int32)
+        self.rows, self.columns = np.empty((2, self.size), np.int32)
+        np.divmod(self.keys, n_states, self.rows, self.columns, casting="unsafe")
 
     def matrix(self, values: Floats) -> Sparse:
         """The S x S array that stores these values, zeros included."""

@@ -34,7 +34,9 @@ class Formula:
         else:
             parts = discrete_parts(transitions, rewards, slopes)
             entries = parts.entries
-            parts.noise = errors * np.bincount(entries.rows).max()
+            # The effect of a tiny parameter on a probability near 1 is lost in rounding.
+            lost = 1e-13 / np.where(theta, np.abs(theta).clip(1e-300), np.inf)
+            parts.noise = errors * np.bincount(entries.rows).max() + lost
         paid = entry_rewards(rewards, entries)
         if rewards.ndim == 1:
             parts.rewards, parts.reward_jacobian = paid, entries.by_state_entered(reward_slopes)
