@@ -13,7 +13,16 @@ namespace steadygrad::bindings {
 namespace py = pybind11;
 
 void bind_finite_model(py::module_& module);
+void bind_finite_samplers(py::module_& module);
+void bind_runs(py::module_& module);
+void bind_streams(py::module_& module);
 void bind_solving(py::module_& module);
+
+/// Lets Ctrl-C through.
+inline void check_signals() {
+  const py::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;

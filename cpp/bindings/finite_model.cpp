@@ -24,7 +24,8 @@ auto csr_view(Distributions FiniteParts::* part) {
     const auto arrays = py::make_tuple(view(rows.valuePtr(), rows.nonZeros(), self),
                                        view(rows.innerIndexPtr(), rows.nonZeros(), self),
                                        view(rows.outerIndexPtr(), rows.rows() + 1, self));
-    return py::module_::import("scipy.sparse").attr("csr_array")(arrays, py::make_tuple(rows.rows(), rows.cols()));
+    return py::module_::import("scipy.sparse")
+        .attr("csr_array")(arrays, py::make_tuple(rows.rows(), rows.cols()));
   };
 }
 
@@ -37,8 +38,8 @@ void bind_finite_model(py::module_& module) {
                        const py::object& observations, const py::object& start, const Array<double>& restart,
                        NameList states, NameList actions, NameList observation_names) {
         return std::make_shared<FiniteModel>(
-            FiniteParts{distributions_from(transitions), vector_from(rewards), distributions_from(observations),
-                        distributions_from(start), vector_from(restart)},
+            FiniteParts{distributions_from(transitions), vector_from(rewards),
+                        distributions_from(observations), distributions_from(start), vector_from(restart)},
             Names{std::move(states), std::move(actions), std::move(observation_names)});
       }))
       .def_property_readonly("transitions", csr_view(&FiniteParts::transitions))

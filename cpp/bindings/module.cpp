@@ -10,6 +10,9 @@ PYBIND11_MODULE(STEADYGRAD_MODULE, module) {
       py::set_error(py::module_::import("steadygrad.errors").attr("ModelError"), error.what());
     }
   });
+  bind_runs(module);
+  bind_streams(module);
   bind_finite_model(module);
+  bind_finite_samplers(module);
   bind_solving(module);
 }

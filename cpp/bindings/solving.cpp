@@ -38,11 +38,6 @@ Rates rates_from(const py::object& matrix, const Array<double>& leave, const Arr
   });
 }
 
-void check_signals() {
-  const py::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
-
 }  // namespace
 
 void bind_solving(py::module_& module) {

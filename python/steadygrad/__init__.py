@@ -8,6 +8,11 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line starts without NumPy or SciPy.
 _SUBPACKAGES = ("policies", "problems", "reference")
 _HOMES = {
+    "Estimate": "estimation.result",
+    "MCG": "estimation.streams",
+    "POMDPG": "estimation.streams",
+    "estimate": "estimation.estimate",
+    "simulate": "estimation.simulate",
     "ConvergenceError": "errors",
     "MarkovChain": "models.chain",
     "ModelError": "errors",
@@ -27,6 +32,11 @@ if TYPE_CHECKING:
     from .cassandra import load as load
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError
+    from .estimation.estimate import estimate as estimate
+    from .estimation.result import Estimate as Estimate
+    from .estimation.simulate import simulate as simulate
+    from .estimation.streams import MCG as MCG
+    from .estimation.streams import POMDPG as POMDPG
     from .models.chain import MarkovChain as MarkovChain
     from .models.explore import explore as explore
     from .models.pomdp import POMDP as POMDP

@@ -9,6 +9,9 @@ NONZEROS = 200_000_000
 PARAMETERS = 50_000_000
 POLICY_BYTES = 8_000_000_000
 STEPS = 10**18
+PATH_STEPS = 200_000_000
+CHAINS = 1_000_000
+THREADS = 4096
 FILE_BYTES = 1_000_000_000
 #: The most that an exact solve spends on one factorisation: 8 GB, and some minutes.
 FACTOR_ENTRIES = 1_000_000_000

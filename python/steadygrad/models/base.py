@@ -42,7 +42,7 @@ def policy_for(model: object, policy: object) -> Policy | None:
         raise ModelError(f"The second argument must be one of sg.policies, not {type(policy).__name__}.")
     if not policy.spaces.fits(model.spaces):
         raise ModelError(
-            f"The policy is for {policy.spaces}, but the model has {model.spaces}. Build the policy from this "
-            "model; discounted() and restarting() can add an observation."
+            f"The policy is for {policy.spaces}, but the model has {model.spaces}. Build the policy from "
+            "this model; discounted() and restarting() can add an observation."
         )
     return policy

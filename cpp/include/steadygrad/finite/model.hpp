@@ -41,11 +41,13 @@ class FiniteModel {
     };
     normalise(
         parts_.transitions,
-        [&](Eigen::Index row) { return text("The transition probabilities from ", under_action(row)); }, state);
+        [&](Eigen::Index row) { return text("The transition probabilities from ", under_action(row)); },
+        state);
     normalise(
         parts_.observations,
         [&](Eigen::Index row) {
-          return text("The observation probabilities in ", observes_action() ? under_action(row) : state(row));
+          return text("The observation probabilities in ",
+                      observes_action() ? under_action(row) : state(row));
         },
         [&](Eigen::Index y) { return named("observation", y, names.observations); });
     normalise(parts_.start, [](Eigen::Index) { return "The start probabilities"; }, state);

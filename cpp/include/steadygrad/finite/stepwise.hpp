@@ -1,0 +1,156 @@
+// Draws the observation, the action and the transition in turn. It suits any finite model and policy.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "steadygrad/finite/policy.hpp"
+#include "steadygrad/finite/sampler.hpp"
+
+namespace steadygrad {
+
+/// The alias tables that do not depend on the policy. Build them once for a model.
+struct ModelTables {
+#pragma pack(push, 4)  // so that a slot is half a cache line
+  struct Move {
+    double reward;
+    /// The state entered; for a Markov chain, the stored entry.
+    std::uint32_t target;
+  };
+#pragma pack(pop)
+
+  ModelTables(std::shared_ptr<const FiniteModel> source, bool is_chain)
+      : model(std::move(source)),
+        moves(alias_table(model->parts().transitions,
+                          [&, &parts = model->parts()](int entry) {
+                            const int target = is_chain ? entry : parts.transitions.innerIndexPtr()[entry];
+                            return Move{parts.rewards[entry], static_cast<std::uint32_t>(target)};
+                          })),
+        observations(alias_table(model->parts().observations)),
+        start(alias_table(model->parts().start)) {}
+
+  std::shared_ptr<const FiniteModel> model;
+  AliasTable<Move> moves;
+  AliasTable<std::uint32_t> observations, start;
+};
+
+class StepwiseSampler final : public FiniteSampler {
+ public:
+  StepwiseSampler(std::shared_ptr<const ModelTables> tables, const TablePolicy& policy)
+      : tables_(std::move(tables)), model_(tables_->model.get()), is_chain_(policy.is_chain()) {
+    policy.check_against(*model_);
+    actions_ = alias_table(policy.actions);
+    memory_ = alias_table(policy.memory);
+    nodes_ = policy.memory.cols();
+    shape_ = {.size = policy.cells(*model_), .cells = policy.has_memory() ? 2 : 1};
+  }
+
+  [[nodiscard]] StepShape shape() const override { return shape_; }
+  [[nodiscard]] std::size_t best_lanes() const override { return 64; }
+  [[nodiscard]] std::uint32_t state(const Chains& chains) const override { return chains.position[kState]; }
+
+  void start(Chains& chains) const override {
+    chains.position.resize(chains.lanes * kFields);
+    for (std::size_t lane = 0; lane < chains.lanes; ++lane) {
+      restart(&chains.position[lane * kFields], chains.random());
+    }
+  }
+
+  void sample(Chains& chains, std::size_t steps, Tape& tape) const override {
+    Scratch scratch(tape.lanes);
+    for (std::size_t t = 0, first = tape.extend(steps); t < steps; ++t, first += tape.lanes) {
+      step(chains, scratch, tape, first);
+    }
+  }
+
+  void follow(Chains& chain, std::span<std::uint32_t> states, Tape& tape) const override {
+    Scratch scratch(1);
+    for (std::size_t index = tape.extend(states.size()); std::uint32_t& left : states) {
+      left = state(chain);
+      step(chain, scratch, tape, index++);
+    }
+  }
+
+ private:
+  /// A lane's position: its state, the row that its observation is drawn from, and a controller's node.
+  enum Field : std::uint8_t { kState, kView, kNode, kFields };
+
+  struct Scratch {
+    explicit Scratch(std::size_t lanes) : randoms(lanes), picks(lanes), actions(lanes) {}
+    std::vector<std::uint64_t> randoms;
+    std::vector<Pick> picks;
+    std::vector<std::uint32_t> actions;
+  };
+
+  // Each phase runs over all lanes before the next starts, so that their cache misses overlap.
+  void step(Chains& chains, Scratch& scratch, Tape& tape, std::size_t first) const {
+    const auto each_lane = [&](auto phase) {
+      for (std::size_t lane = 0; lane < scratch.picks.size(); ++lane) {
+        phase(lane, &chains.position[lane * kFields]);
+      }
+    };
+
+    if (!is_chain_) {
+      chains.random.fill(scratch.randoms);
+      each_lane([&](std::size_t lane, const std::uint32_t* at) {
+        scratch.picks[lane] = tables_->observations.prefetch(at[kView], scratch.randoms[lane]);
+      });
+      act(chains, scratch, tape, first);
+    }
+    const std::size_t states = model_->states();
+    chains.random.fill(scratch.randoms);
+    each_lane([&](std::size_t lane, const std::uint32_t* at) {
+      scratch.picks[lane] =
+          tables_->moves.prefetch((scratch.actions[lane] * states) + at[kState], scratch.randoms[lane]);
+    });
+    each_lane([&](std::size_t lane, std::uint32_t* at) {
+      const ModelTables::Move move = tables_->moves.resolve(scratch.picks[lane]);
+      tape.rewards[first + lane] = move.reward;
+      if (is_chain_) tape.cells[first + lane] = move.target;
+      if (model_->restarts() && happens(model_->parts().restart[at[kState]], chains.random())) {
+        restart(at, chains.random());
+        return;
+      }
+      at[kState] = is_chain_ ? model_->parts().transitions.innerIndexPtr()[move.target] : move.target;
+      at[kView] = model_->view_after(static_cast<int>(scratch.actions[lane]), static_cast<int>(at[kState]));
+    });
+  }
+
+  void act(Chains& chains, Scratch& scratch, Tape& tape, std::size_t first) const {
+    const std::uint32_t observations = model_->observations();
+    const std::uint32_t actions = model_->actions();
+    const std::uint32_t memory_cells = nodes_ * observations * nodes_;
+    chains.random.fill(scratch.randoms);
+    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
+      std::uint32_t row = tables_->observations.resolve(scratch.picks[lane]);
+      if (nodes_ > 0) {
+        std::uint32_t& node = chains.position[(lane * kFields) + kNode];
+        row += node * observations;
+        node = memory_.draw(row, chains.random());
+        tape.second_cells[first + lane] = (row * nodes_) + node;
+        row = node;
+      }
+      scratch.actions[lane] = actions_.draw(row, scratch.randoms[lane]);
+      tape.cells[first + lane] = memory_cells + (row * actions) + scratch.actions[lane];
+    }
+  }
+
+  void restart(std::uint32_t* at, std::uint64_t random) const {
+    at[kState] = tables_->start.draw(0, random);
+    at[kView] = model_->view_at_start(static_cast<int>(at[kState]));
+    at[kNode] = 0;
+  }
+
+  static bool happens(double probability, std::uint64_t random) {
+    return static_cast<double>(random >> 11U) * 0x1p-53 < probability;
+  }
+
+  std::shared_ptr<const ModelTables> tables_;
+  const FiniteModel* model_;
+  bool is_chain_;
+  AliasTable<std::uint32_t> actions_, memory_;
+  std::uint32_t nodes_ = 0;
+  StepShape shape_;
+};
+
+}  // namespace steadygrad

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "steadygrad/core/memory.hpp"
+
+namespace steadygrad {
+
+/// What each step puts on a tape.
+struct StepShape {
+  /// The length of a score: the cells of the tables, or else the parameters.
+  std::size_t size = 0;
+  /// A step's score is a unit vector for each of this many cells: 1, or 2 for a controller.
+  int cells = 0;
+  /// Or the step carries its score in full.
+  bool scores = false;
+  /// Or a network works the score out, from this many numbers.
+  std::size_t record = 0;
+  bool durations = false;
+};
+
+/// Steps that have been sampled but not yet weighed. Step t of a lane has the index t * lanes + lane.
+struct Tape {
+  StepShape shape;
+  std::size_t lanes = 1;
+  std::size_t length = 0;
+  Table<double> rewards, durations;
+  Table<std::uint32_t> cells, second_cells;
+  Table<double> scores;
+  /// shape.record * lanes numbers for each t, in whatever order the sampler likes.
+  Table<float> records;
+
+  /// Makes room for more steps, and returns the index of the first.
+  std::size_t extend(std::size_t steps) {
+    const std::size_t first = length * lanes;
+    length += steps;
+    each_column([&](auto& column, std::size_t width) {
+      if (column.size() < length * width) column.resize(length * width);
+    });
+    return first;
+  }
+
+  void drop_oldest(std::size_t steps) {
+    length -= steps;
+    each_column([&](auto& column, std::size_t width) {
+      std::copy_n(column.data() + (steps * width), length * width, column.data());
+    });
+  }
+
+  void release_spare_memory() {
+    each_column([&](auto& column, std::size_t width) {
+      column.resize(length * width);
+      column.shrink_to_fit();
+    });
+  }
+
+  void members(auto& visit) {
+    visit(shape.size, shape.cells, shape.scores, shape.record, shape.durations, lanes, length);
+    visit(rewards, durations, cells, second_cells, scores, records);
+  }
+
+ private:
+  void each_column(auto visit) {
+    visit(rewards, lanes);
+    if (shape.durations) visit(durations, lanes);
+    if (shape.cells >= 1) visit(cells, lanes);
+    if (shape.cells == 2) visit(second_cells, lanes);
+    if (shape.scores) visit(scores, lanes * shape.size);
+    if (shape.record > 0) visit(records, lanes * shape.record);
+  }
+};
+
+}  // namespace steadygrad

@@ -1,0 +1,217 @@
+// Turns a tape into the sums of a batch, and carries what the next block needs.
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+
+#include "steadygrad/sample/sampler.hpp"
+#include "steadygrad/weigh/batch.hpp"
+#include "steadygrad/weigh/kernel.hpp"
+#include "steadygrad/weigh/spectrum.hpp"
+
+namespace steadygrad {
+
+class Weigher {
+ public:
+  Weigher() = default;
+
+  Weigher(Weighing weighing, const StepShape& shape, std::size_t lanes, bool keep_trace)
+      : weighing_(std::move(weighing)), size_(shape.size * weighing_.width()) {
+    weighing_.check();
+    if (keep_trace) trace_.resize(lanes * size_);
+    // Steps that hit one cell in a row would each wait for the last, so a small table comes in copies.
+    if (shape.cells > 0 && size_ <= kLargestCopied) copies_ = kCopies;
+  }
+
+  [[nodiscard]] const Weighing& weighing() const { return weighing_; }
+  [[nodiscard]] const Spectrum& spectrum() const { return spectrum_; }
+  void reset_spectrum() { spectrum_ = {}; }
+
+  /// The paper's z for each lane, laid out like `Batch::sums`. Empty if steps are held back instead.
+  [[nodiscard]] std::span<const double> trace() const { return trace_; }
+  void reset_trace() { std::ranges::fill(trace_, 0.0); }
+
+  [[nodiscard]] Batch open_batch() const {
+    return {.sums = Table<double>(copies_ * size_), .baseline = average_};
+  }
+
+  /// Adds the oldest `steps` steps of each lane to a batch, and drops them. With a trace that must be all.
+  void settle(Tape& tape, std::size_t steps, Batch& batch, const PullBack* network = nullptr) {
+    if (steps == 0) return;
+    if (weighing_.baseline && elapsed_ == 0 && batch.steps == 0) batch.baseline = first_guess(tape);
+    with_kernel(weighing_, tape, batch.baseline, [&](const auto& kernel) {
+      if (network != nullptr) {
+        add_network(kernel, tape, steps, batch, *network);
+      } else if (tape.shape.scores) {
+        add_scores(kernel, tape, steps, batch);
+      } else {
+        add_cells(kernel, tape.cells.data(), steps, batch, true);
+        if (tape.shape.cells == 2) add_cells(kernel, tape.second_cells.data(), steps, batch, false);
+      }
+      if (!trace_.empty()) extend_trace(kernel, tape, steps);
+    });
+    add_totals(tape, steps * tape.lanes, batch);
+    if (weighing_.spectrum) add_spectrum(tape, steps * tape.lanes, batch.baseline);
+    tape.drop_oldest(steps);
+  }
+
+  void close_batch(Batch& batch) {
+    for (std::size_t copy = 1; copy < copies_; ++copy) {
+      flat(batch.sums.data(), size_) += flat(&batch.sums[copy * size_], size_);
+    }
+    batch.sums.resize(size_);
+    batch.sums.shrink_to_fit();
+    scratch_ = {};
+    if (!weighing_.baseline || batch.duration == 0) return;
+    if (elapsed_ == 0) average_ = batch.baseline;
+    elapsed_ += batch.duration;
+    average_ += batch.excess / elapsed_;
+  }
+
+  void members(auto& visit) { visit(weighing_, size_, copies_, trace_, spectrum_, average_, elapsed_); }
+
+ private:
+  static constexpr std::size_t kCopies = 8;
+  static constexpr std::size_t kLargestCopied = 256;
+
+  template <class Vector>
+  using Rows = Eigen::Map<Eigen::Array<double, Vector::RowsAtCompileTime, Eigen::Dynamic>>;
+
+  static Eigen::Map<Eigen::ArrayXd> flat(double* data, std::size_t size) {
+    return {data, static_cast<Eigen::Index>(size)};
+  }
+
+  /// `size_` numbers as one column for each cell or parameter.
+  template <class Vector>
+  [[nodiscard]] Rows<Vector> rows(double* data) const {
+    return {data, Vector::RowsAtCompileTime, static_cast<Eigen::Index>(size_ / Vector::RowsAtCompileTime)};
+  }
+
+  /// Any value is unbiased; one on the rewards' scale keeps a large offset from costing precision.
+  static double first_guess(const Tape& tape) {
+    return !tape.shape.durations || tape.durations[0] == 1 ? tape.rewards[0] : 0;
+  }
+
+  /// Gives the steps of earlier blocks their share of this block's rewards.
+  template <class K>
+  auto pay_trace(const K& kernel, Batch& batch, bool wanted) {
+    using Vector = typename K::Vector;
+    return [this, &kernel, &batch, wanted](std::size_t lane, const Vector& total) {
+      if (!wanted || trace_.empty()) return;
+      const Vector share = kernel.first_lag * total;
+      rows<Vector>(batch.sums.data()) += rows<Vector>(&trace_[lane * size_]).colwise() * share;
+    };
+  }
+
+  template <class K>
+  void add_cells(const K& kernel, const std::uint32_t* cells, std::size_t steps, Batch& batch,
+                 bool pays_trace) {
+    using Vector = typename K::Vector;
+    const auto add = [cells, sums = batch.sums.data(), stride = copies_ > 1 ? size_ : 0](
+                         std::size_t step, std::size_t copy, const Vector& weight) {
+      Eigen::Map<Vector>(sums + (copy * stride) + (std::size_t{cells[step]} * weight.size())) += weight;
+    };
+    kernel.backwards(steps, add, pay_trace(kernel, batch, pays_trace));
+  }
+
+  template <class Vector>
+  void add_score(const Tape& tape, std::size_t step, const Vector& weight, double* sums) const {
+    const double* const score = &tape.scores[step * tape.shape.size];
+    for (std::size_t k = 0; k < tape.shape.size; ++k) {
+      Eigen::Map<Vector>(sums + (k * weight.size())) += score[k] * weight;
+    }
+  }
+
+  template <class K>
+  void add_scores(const K& kernel, const Tape& tape, std::size_t steps, Batch& batch) {
+    const auto add = [&](std::size_t step, std::size_t /*copy*/, const typename K::Vector& weight) {
+      add_score(tape, step, weight, batch.sums.data());
+    };
+    kernel.backwards(steps, add, pay_trace(kernel, batch, true));
+  }
+
+  template <class K>
+  void add_network(const K& kernel, const Tape& tape, std::size_t steps, Batch& batch,
+                   const PullBack& network) {
+    using Vector = typename K::Vector;
+    scratch_.resize(steps * tape.lanes * weighing_.width());
+    const auto keep = [weights = scratch_.data()](std::size_t step, std::size_t /*copy*/,
+                                                  const Vector& weight) {
+      Eigen::Map<Vector>(weights + (step * weight.size())) = weight;
+    };
+    kernel.backwards(steps, keep, pay_trace(kernel, batch, false));
+    network.add(tape, steps, scratch_, weighing_.channels.size(), weighing_.width(), batch.sums);
+  }
+
+  /// z = beta z + score, for all the steps at once.
+  template <class K>
+  void extend_trace(const K& kernel, const Tape& tape, std::size_t steps) {
+    using Vector = typename K::Vector;
+    // Subnormal numbers are slow, and these no longer count.
+    const auto flushed = [](const auto& values) { return (values.abs() < 1e-100).select(0.0, values); };
+    const Vector fade = flushed(Vector(kernel.decay.pow(static_cast<double>(steps))));
+    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
+      Rows<Vector> trace = rows<Vector>(&trace_[lane * size_]);
+      trace.colwise() *= fade;
+      flat(trace.data(), size_) = flushed(flat(trace.data(), size_));
+    }
+    Vector power = Vector::Ones();
+    for (std::size_t t = steps; t-- > 0; power *= kernel.decay) {
+      if (t % 8 == 0) power = flushed(power);
+      for (std::size_t lane = 0, step = t * tape.lanes; lane < tape.lanes; ++lane, ++step) {
+        double* const trace = &trace_[lane * size_];
+        const auto add = [&](std::size_t cell) {
+          Eigen::Map<Vector>(trace + (cell * power.size())) += power;
+        };
+        if (tape.shape.cells >= 1) add(tape.cells[step]);
+        if (tape.shape.cells == 2) add(tape.second_cells[step]);
+        if (tape.shape.scores) add_score(tape, step, power, trace);
+      }
+    }
+  }
+
+  static void add_totals(Tape& tape, std::size_t count, Batch& batch) {
+    const auto rewards = flat(tape.rewards.data(), count);
+    batch.steps += count;
+    if (tape.shape.durations) {
+      batch.duration += flat(tape.durations.data(), count).sum();
+      batch.excess += (rewards - batch.baseline * flat(tape.durations.data(), count)).sum();
+    } else {
+      batch.duration += static_cast<double>(count);
+      batch.excess += (rewards - batch.baseline).sum();
+    }
+  }
+
+  void add_spectrum(const Tape& tape, std::size_t count, double baseline) {
+    const std::size_t chunk = tape.lanes * std::max<std::size_t>(1, 512 / tape.lanes);
+    const double per_cell = 1.0 / weighing_.cells_alike;
+    scratch_.resize(std::max(scratch_.size(), chunk * Spectrum::kSignals));
+    for (std::size_t first = 0; first < count; first += chunk) {
+      const std::size_t size = std::min(chunk, count - first);
+      for (std::size_t k = 0, step = first; k < size; ++k, ++step) {
+        Spectrum::Signals signals = Spectrum::Signals::Zero();
+        if (tape.shape.cells > 0)
+          signals = probe_signs(static_cast<std::uint32_t>((tape.cells[step] + 0.5) * per_cell));
+        // A score has no memory, but its size has.
+        for (std::uint32_t p = 0; tape.shape.scores && p < tape.shape.size; ++p) {
+          signals += std::abs(tape.scores[(step * tape.shape.size) + p]) * probe_signs(p);
+        }
+        Spectrum::Signals::Map(&scratch_[k * Spectrum::kSignals]) = signals;
+        scratch_[k * Spectrum::kSignals] =
+            tape.rewards[step] - (tape.shape.durations ? baseline * tape.durations[step] : 0);
+      }
+      spectrum_.add({scratch_.data(), size * Spectrum::kSignals}, tape.lanes);
+    }
+  }
+
+  Weighing weighing_;
+  std::size_t size_ = 0;
+  std::size_t copies_ = 1;
+  Table<double> trace_;
+  Spectrum spectrum_;
+  double average_ = 0;
+  double elapsed_ = 0;
+  Table<double> scratch_;
+};
+
+}  // namespace steadygrad

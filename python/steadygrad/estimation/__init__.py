@@ -1,0 +1,1 @@
+"""Gradients from samples: runs of a model, and streams of steps."""

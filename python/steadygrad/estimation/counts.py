@@ -1,0 +1,151 @@
+"""The true gradient from a run's own transition counts.
+
+A table of values, solved on the chain that the counts describe, is a critic good enough for beta = 0: each
+step is weighed by reward - average + V(next) - V(now). The critic's error is shared by all batches, so the
+error bars come from a jackknife, which solves again without each batch in turn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from ..arguments import Floats
+from ..solving.solver import ChainSolver
+from .ladder import cut_short
+from .result import Estimate
+from .scoring import Scoring
+
+#: In fewer mixing times than this, too few of the slowest moves are seen to tell their rates.
+_LONG_ENOUGH = 100
+_POWER_STEPS = 3
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The distinct steps that were seen, and `counts`, (batches, edges), of how often."""
+
+    sources: Indices
+    targets: Indices
+    cells: Indices
+    rewards: Floats
+    counts: Floats
+
+
+def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate, Floats]:
+    """The estimate, and the visits to each cell."""
+    pooled = edges.counts.sum(axis=0)
+    visits = np.bincount(edges.cells, pooled, n_cells)
+    core, outside = _recurrent_part(edges, pooled)
+    chain = _CountedChain(core, scoring, n_cells)
+    whole, without = chain.estimates()
+    # The jackknife for batches of unequal size (Busing, Meijer and van der Leeden, 1999).
+    shares = (chain.batch_steps / chain.batch_steps.sum())[:, None]
+    shifts = (1 - shares) * (whole - without)
+    mean = whole + shifts.sum(axis=0)
+    with np.errstate(all="ignore"):
+        variance = (np.square(shifts - shares * shifts.sum(axis=0)) / (shares * (1 - shares))).mean(axis=0)
+    stderr = np.sqrt(variance) if len(shares) > 1 else np.full(len(mean), np.inf)
+    mixing_time = max(chain.mixing_time(), outside)
+    result = Estimate(
+        mean[1:],
+        stderr[1:],
+        chain.offset + float(mean[0]),
+        float(stderr[0]),
+        len(shares) - 1,
+        1.0,
+        "counts",
+        1.0,
+        mixing_time=mixing_time,
+    )
+    return (result if pooled.sum() >= _LONG_ENOUGH * mixing_time else cut_short(result)), visits
+
+
+def _recurrent_part(edges: Edges, pooled: Floats) -> tuple[Edges, float]:
+    """The busiest set of states that all lead to each other, renumbered; and the time spent past it."""
+    size = int(max(edges.sources.max(), edges.targets.max())) + 1
+    graph = sp.csr_array((pooled, (edges.sources, edges.targets)), shape=(size, size))
+    labels = connected_components(graph, connection="strong")[1]
+    within = labels[edges.sources] == labels[edges.targets]
+    busiest = np.bincount(labels[edges.sources], pooled * within).argmax()
+    inside = labels == busiest
+    kept = inside[edges.sources] & within
+    if not kept.any():  # no state came round again: all that is known is the rewards
+        zeros = np.zeros(len(pooled), np.int64)
+        return Edges(zeros, zeros, edges.cells, edges.rewards, edges.counts), float(pooled.sum())
+    if kept.all():
+        lingering = 0.0
+    else:
+        # Steps on the way in are a warm-up. Steps that never came back may be a region of their own.
+        leads_in = np.zeros(size, bool)
+        leads_in[breadth_first_order(graph.T, inside.argmax(), return_predecessors=False)] = True
+        lingering = pooled[~kept] @ np.where(leads_in[edges.targets[~kept]], 1 / 16, 1 / 2)
+    number = inside.cumsum() - 1
+    sources, targets = number[edges.sources[kept]], number[edges.targets[kept]]
+    counts = edges.counts if kept.all() else edges.counts[:, kept]
+    return Edges(sources, targets, edges.cells[kept], edges.rewards[kept], counts), float(lingering)
+
+
+class _CountedChain:
+    """The chain whose transition probabilities are the shares of the counts."""
+
+    def __init__(self, edges: Edges, scoring: Scoring, n_cells: int) -> None:
+        self.edges, self.scoring, self.n_cells = edges, scoring, n_cells
+        self.size = int(edges.sources.max()) + 1
+        steps = edges.counts.sum(axis=1)
+        self.batches, self.batch_steps = np.flatnonzero(steps), steps[steps > 0]
+        self.pooled = edges.counts.sum(axis=0)
+        self.departures = self._by_source(self.pooled)
+        self.shares = self.pooled / self.departures[edges.sources]
+        self.offset = float(edges.rewards[self.pooled.argmax()])
+        self.rewards = edges.rewards - self.offset
+        matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
+        self.forward = ChainSolver(matrix)
+        self.stationary = np.maximum(self.forward.stationary, 1e-300)
+        # The chain run backwards solves for changes in the stationary distribution.
+        flows = sp.diags_array(self.stationary) @ matrix
+        self.backward = ChainSolver(sp.diags_array(1 / self.stationary) @ flows.T)
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        """The average reward followed by the gradient: from all batches, and without each."""
+        sources, targets = self.edges.sources, self.edges.targets
+        values = self.forward.values(self._by_source(self.shares * self.rewards))
+        gains = self.rewards + (values[targets] - values[sources])
+        flows = self.stationary[sources] * self.shares
+        weights = [self._weigh(flows, gains)]
+        for batch in self.batches:
+            # One step of Newton's method from the whole run's solution, which shares its factorisations.
+            rest = self.pooled - self.edges.counts[batch]
+            rest = np.where(self._by_source(rest)[sources] > 0, rest, self.pooled)
+            shares = rest / self._by_source(rest)[sources]
+            inflow = np.bincount(targets, self.stationary[sources] * (shares - self.shares), self.size)
+            change = self.backward.values(inflow / self.stationary)
+            stationary = self.stationary * (1 + change - self.stationary @ change)
+            correction = self.forward.values(self._by_source(shares * gains))
+            weights.append(
+                self._weigh(stationary[sources] * shares, gains + correction[targets] - correction[sources])
+            )
+        averages, sums, visits = map(np.array, zip(*weights, strict=True))
+        results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
+        return results[0], results[1:]
+
+    def mixing_time(self) -> float:
+        """Solving for values stretches each mode by 1 / (1 - its eigenvalue), so repeats find the slowest."""
+        mode, stretch = np.random.default_rng(0).normal(size=self.size), 1.0
+        for _ in range(_POWER_STEPS if self.size > 1 else 0):
+            mode -= self.stationary @ mode
+            mode = self.forward.values(mode / np.sqrt(self.stationary @ np.square(mode)))
+            stretch = np.sqrt(self.stationary @ np.square(mode - self.stationary @ mode))
+        return max(1.0, float(stretch))
+
+    def _weigh(self, flows: Floats, gains: Floats) -> tuple[float, Floats, Floats]:
+        average = float(flows @ gains)
+        visits = np.bincount(self.edges.cells, flows, self.n_cells)
+        return average, np.bincount(self.edges.cells, flows * (gains - average), self.n_cells), visits
+
+    def _by_source(self, values: Floats) -> Floats:
+        return np.bincount(self.edges.sources, values, self.size)

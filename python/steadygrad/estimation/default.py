@@ -1,0 +1,71 @@
+"""The default estimator: counts where states recur often enough, and a ladder of traces elsewhere."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from . import ladder
+from .counts import Edges, from_counts
+from .memory import memory_of
+from .result import Estimate
+from .runs import Runner, Sample
+from .scoring import Scoring
+from .system import System
+from .totals import Channels
+from .workers import Job
+
+#: A table of values is biased by about one over the visits to a state.
+_VISITS_PER_STATE = 30
+_FEWEST_EDGES, _MOST_EDGES = 1 << 18, 1 << 21
+_PILOT_SHARE = 16
+_SMALLEST_PILOT = 64
+#: The ladder's horizons, as multiples of the one that the pilot suggests.
+_RUNGS = float(ladder.RATIO) ** np.arange(-2, 3)
+
+
+@dataclass
+class TrueGradient:
+    """Estimates the true gradient. What one run learns of the system's memory shapes the next."""
+
+    system: System
+    memory: float | None = None
+
+    def __call__(self, runner: Runner, steps: int) -> Estimate:
+        job = Job(self.system, "edge_sampler", int(np.clip(steps // 16, _FEWEST_EDGES, _MOST_EDGES)))
+        if job.sampler is not None and job.sampler.nodes * _VISITS_PER_STATE <= steps:
+            return self._by_counts(runner, job, steps)
+        return self._by_ladder(runner, steps)
+
+    def _by_counts(self, runner: Runner, job: Job, steps: int) -> Estimate:
+        channels = Channels(Scoring(str), (0.0,), signal="VISIT")
+        # Transition counts hold from any start, so no step is spent on warming up.
+        sample = runner.run(job, channels, channels.weighing(), steps, warms_up=False)
+        counts = sample.totals.weighed[:, 0]
+        seen = np.flatnonzero(counts.any(axis=0))
+        (sources, targets, cells), rewards = job.sampler.edges(seen)
+        edges = Edges(sources, targets, cells, rewards, counts[:, seen])
+        result, visits = from_counts(edges, self.system.scoring, job.sampler.cells)
+        return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), visits)
+
+    def _by_ladder(self, runner: Runner, steps: int) -> Estimate:
+        job = Job(self.system, "sampler", steps)
+        if self.memory is None and steps // _PILOT_SHARE >= max(_SMALLEST_PILOT, runner.chains or 1):
+            before = runner.steps_taken
+            pilot = self._weigh(runner, job, np.ones(1), steps // _PILOT_SHARE, pilot=True)
+            self.memory = memory_of(*pilot.spectrum())
+            steps -= runner.steps_taken - before
+        middle = min(ladder.least_horizon(self.memory or 1, steps), max(1.0, steps / 400))
+        horizons = np.unique(np.maximum(_RUNGS * 2 ** np.ceil(np.log2(middle)), 1))
+        sample = self._weigh(runner, job, horizons, steps)
+        self.memory = memory_of(*sample.spectrum())
+        result = replace(ladder.climb(sample.totals, horizons, self.memory), chains=sample.chains)
+        return self.system.scoring.mark_unknown(result, sample.totals.visits)
+
+    def _weigh(
+        self, runner: Runner, job: Job, horizons: np.ndarray, steps: int, pilot: bool = False
+    ) -> Sample:
+        channels = Channels(self.system.scoring, ladder.betas_for(horizons), self.system.durations)
+        weighing = channels.weighing(spectrum=True, negligible=1e-4)
+        # A pilot knows nothing yet, so it takes few chains, and long ones.
+        mixing_time = steps / 1600 if pilot else self.memory or 1
+        return runner.run(job, channels, weighing, steps, pilot, mixing_time=mixing_time)

@@ -1,0 +1,87 @@
+"""The true gradient from traces at a ladder of betas on one path.
+
+The limit at beta falls short by about mixing time / horizon, where the horizon is 1 / (1 - beta). A line
+through two neighbouring rungs, taken to beta = 1, leaves the square of that. The answer comes from the first
+such pair that outlasts the system's memory and that the pairs above it agree with.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core import engine
+from ..arguments import Floats
+from .result import Estimate
+from .totals import Totals
+
+RATIO = 4
+#: Batches are as good as independent once a run is this many times the memory, or the horizon.
+_LONG_ENOUGH = 100
+#: How clearly two pairs must differ, next door and further up the ladder.
+_CLEARLY, _VERY_CLEARLY = 3.0, 5.0
+
+
+def betas_for(horizons: Floats) -> tuple[float, ...]:
+    return tuple((1 - 1 / horizons).tolist())
+
+
+def least_horizon(memory: float, steps: float) -> float:
+    """Longer runs resolve smaller biases, so the horizon grows even where no memory shows."""
+    return max(memory, steps**0.25 / 2)
+
+
+def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
+    """The estimate from totals with a beta for each of the rising `horizons`."""
+    average_reward, average_reward_stderr = totals.average_reward()
+    rungs, tops = totals.gradients(), horizons[1:]
+    pairs = rungs[:, 1:] + np.diff(rungs, axis=1) * (horizons[:-1] / np.diff(horizons))[:, None]
+    usable = max(1, int(np.count_nonzero(tops * _LONG_ENOUGH / RATIO <= totals.steps)))
+    changes = [_evidence(change) for change in np.diff(pairs[:, :usable], axis=1).swapaxes(0, 1)]
+    chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps)))
+    # A change into a pair is the bias of the one below, and says that this one may still have some.
+    for below, evidence in enumerate(changes):
+        if evidence > (_CLEARLY if below <= chosen else _VERY_CLEARLY):
+            chosen = max(chosen, below + 2)
+    too_short = chosen >= usable or totals.steps < _LONG_ENOUGH * memory
+    chosen = min(chosen, usable - 1)
+    gradient, stderr, freedom = engine.combine(pairs[:, chosen], totals.durations)
+    if chosen > 0:
+        change = gradient - pairs[:, chosen - 1].sum(axis=0) / totals.durations.sum()
+        stderr = np.hypot(stderr, change / RATIO)
+    result = Estimate(
+        gradient,
+        stderr,
+        average_reward,
+        average_reward_stderr,
+        freedom,
+        1.0,
+        "ladder",
+        float(tops[chosen]),
+        mixing_time=max(1.0, memory / 4),
+    )
+    if not too_short:
+        return result
+    return cut_short(result, reward_too=totals.steps < _LONG_ENOUGH * memory)
+
+
+def cut_short(result: Estimate, reward_too: bool = True) -> Estimate:
+    """`result` for a run that is too short for the system's mixing."""
+    note = (
+        "The run is too short for this system: it still remembered its past at the longest time scales "
+        "measured, so the error cannot be bounded. Take at least ten times the steps."
+    )
+    return replace(
+        result,
+        stderr=np.full(len(result.gradient), np.inf),
+        average_reward_stderr=np.inf if reward_too else result.average_reward_stderr,
+        notes=(*result.notes, note),
+    )
+
+
+def _evidence(batches: Floats) -> float:
+    """How clearly independent rows share a direction. About standard normal if they do not."""
+    sizes = np.sqrt(np.square(batches).mean(axis=0))
+    scaled = batches / np.where(sizes > 0, sizes, 1)
+    products = np.triu(scaled @ scaled.T, 1)
+    spread = np.linalg.norm(products)
+    return float(products.sum() / spread) if spread > 0 else 0.0

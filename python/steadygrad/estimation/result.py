@@ -1,0 +1,79 @@
+"""What `estimate` returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from .. import arguments
+from ..arguments import Floats
+from ..errors import ModelError
+from ..report import Readable, Summary, with_error
+from ..report.bars import bar_chart
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(Readable):
+    """A gradient and an average reward, with their errors.
+
+    Attributes:
+        stderr: infinite where the run cannot tell; `notes` then says why. For the true gradient it covers
+            bias as well as noise.
+        beta: the one asked for, or 1 where the estimate is of the true gradient.
+        steps: every step simulated, over all chains.
+        method: "trace" at a given beta; otherwise "counts" or "ladder".
+        horizon: about how many later rewards count towards a step; 1 where a critic stands in for them.
+        mixing_time: as observed, in steps; None where it was not measured.
+        converged: whether `rtol` was reached; None if the run had no tolerance.
+    """
+
+    gradient: Floats
+    stderr: Floats
+    average_reward: float
+    average_reward_stderr: float
+    degrees_of_freedom: float
+    beta: float
+    method: str
+    horizon: float
+    steps: int = 0
+    chains: int = 1
+    seed: int | None = None
+    mixing_time: float | None = None
+    converged: bool | None = None
+    notes: tuple[str, ...] = ()
+    parameter_name: Callable[[int], str] = field(default=str, metadata={"json": False})
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and the upper ends of a confidence interval for each component of the gradient."""
+        half_width = self._quantile(level) * self.stderr
+        return self.gradient - half_width, self.gradient + half_width
+
+    def average_reward_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """A confidence interval for the average reward."""
+        half_width = self._quantile(level) * self.average_reward_stderr
+        return self.average_reward - half_width, self.average_reward + half_width
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the gradient and its 95% intervals."""
+        return bar_chart(self.summary())
+
+    def summary(self) -> Summary:
+        low, high = self.interval()
+        facts = {"average reward": with_error(self.average_reward, self.average_reward_stderr)}
+        facts["steps"] = f"{self.steps:,}" + (f" in {self.chains} chains" if self.chains > 1 else "")
+        if self.mixing_time is not None:
+            facts["mixing time"] = f"about {self.mixing_time:,.0f} steps"
+        if self.seed is not None:
+            facts["seed"] = str(self.seed)
+        title = "Estimate of the " + (
+            "true gradient" if self.beta == 1 else f"gradient at beta = {self.beta}"
+        )
+        columns = {"gradient": self.gradient, "stderr": self.stderr, "95% low": low, "95% high": high}
+        return Summary(title, facts, columns, self.parameter_name, self.notes)
+
+    def _quantile(self, level: float) -> float:
+        if arguments.fraction("level", level) in (0, 1):
+            raise ModelError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
+        return float(stdtrit(np.fmax(self.degrees_of_freedom, 1), (1 + level) / 2))

@@ -1,0 +1,107 @@
+"""The pull-back stage: from sums to parameters, and which parameters the steps said little of."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arguments import Floats
+from ..models.chain import MarkovChain
+from ..models.matrices import entry_rows
+from ..policies.base import Policy
+from .result import Estimate
+
+#: A spread cannot be judged from fewer draws of a choice than this.
+FEWEST_DRAWS = 10
+#: A parameter is unknown once such choices have this share of its influence.
+_THIN_SHARE = 0.2
+
+
+class Scoring:
+    """For sums that are by parameter already, as from a network or from a caller's own scores."""
+
+    #: Whether the sums are by cell, so that visits can be counted.
+    has_cells = False
+    #: How many neighbouring cells belong to one observation.
+    cells_alike = 1
+
+    def __init__(self, parameter_name: Callable[[int], str]) -> None:
+        self.parameter_name = parameter_name
+
+    def pull_back(self, weights: Floats, visits: Floats | None) -> Floats:
+        """From (..., cells) to (..., parameters)."""
+        return weights
+
+    def hardly_seen(self, visits: Floats) -> NDArray[np.bool_] | None:
+        """Which parameters rest on too few draws, if any may."""
+        return None
+
+    def mark_unknown(self, result: Estimate, visits: Floats | None) -> Estimate:
+        """`result` under the parameters' names, with an infinite error for each that was hardly seen."""
+        unknown = None if visits is None else self.hardly_seen(visits)
+        if unknown is None or not unknown.any():
+            return replace(result, parameter_name=self.parameter_name)
+        places = np.flatnonzero(unknown)
+        names = ", ".join(f"'{self.parameter_name(int(place))}'" for place in places[:3])
+        more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
+        note = (
+            f"The gradient is unknown for {names}{more}: the observations, actions or moves that they govern "
+            "were hardly seen, or never. More steps help if those can occur at all."
+        )
+        stderr = np.where(unknown, np.inf, result.stderr)
+        return replace(result, stderr=stderr, notes=(*result.notes, note), parameter_name=self.parameter_name)
+
+
+class TableScoring(Scoring):
+    """For a policy on finite spaces."""
+
+    has_cells = True
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy.parameter_name)
+        self.policy = policy
+        self.cells_alike = policy.tables[-1].shape[1]
+
+    def pull_back(self, weights: Floats, visits: Floats | None) -> Floats:
+        return self.policy.pull_back(weights)
+
+    def hardly_seen(self, visits: Floats) -> NDArray[np.bool_] | None:
+        information, thin, first = np.empty(len(visits)), np.empty(len(visits), bool), 0
+        for table in self.policy.tables:
+            cells = slice(first, first := first + table.size)
+            met = visits[cells].reshape(table.shape).sum(axis=1, keepdims=True)
+            rarer = np.minimum(table, 1 - table)  # a choice that is certain has a gradient of exactly 0
+            thin[cells] = ((met * rarer < FEWEST_DRAWS) & (rarer > 0)).ravel()
+            information[cells] = (np.maximum(met, 1e-9) * np.maximum(rarer, 1e-100 * (rarer > 0))).ravel()
+        if not thin.any():
+            return None
+        # Random signs give each parameter's sum of squared derivatives, from pull-backs alone.
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (4, len(visits))) * np.sqrt(information)
+        from_thin, from_rest = (
+            np.square(self.policy.pull_back_logits(probes * part)).sum(axis=0) for part in (thin, ~thin)
+        )
+        return from_thin > _THIN_SHARE * (from_thin + from_rest)
+
+
+class ChainScoring(Scoring):
+    """For a Markov chain, whose cells are its transitions."""
+
+    has_cells = True
+
+    def __init__(self, chain: MarkovChain) -> None:
+        super().__init__(chain.parameter_name)
+        self.chain = chain
+
+    def pull_back(self, weights: Floats, visits: Floats | None) -> Floats:
+        assert visits is not None
+        return self.chain.pull_back(weights, np.broadcast_to(visits, weights.shape))
+
+    def hardly_seen(self, visits: Floats) -> NDArray[np.bool_] | None:
+        rows = entry_rows(self.chain.transition_rows)
+        met = np.maximum(np.bincount(rows, visits, self.chain.n_states), 1e-9)[rows]
+        influence = abs(self.chain.jacobian)
+        # Many rare moves under one parameter can add up to enough draws, unless they are the rare side.
+        draws = influence.sign() @ (met * self.chain.transition_rows.data * (visits < FEWEST_DRAWS))
+        from_thin, from_all = influence @ (met * (visits < FEWEST_DRAWS)), influence @ met
+        return (from_thin > _THIN_SHARE * from_all) & (draws < 3 * FEWEST_DRAWS)

@@ -1,0 +1,90 @@
+"""A model joined with a policy, as the estimators see it."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._core import engine
+from ..errors import ModelError
+from ..models.base import Model, policy_for
+from ..models.chain import MarkovChain
+from ..models.finite import FiniteModel
+from ..models.structure import check_ergodic
+from ..policies.base import Policy
+from .scoring import ChainScoring, Scoring, TableScoring
+
+
+class System(ABC):
+    """Picklable, so that a worker can build the same samplers."""
+
+    model: Model
+    policy: Policy | None
+    scoring: Scoring
+    #: Whether steps can take a time other than 1.
+    durations = False
+    #: Lanes in a group, where the sampler cannot run just any number.
+    fixed_lanes = 0
+    #: The discount below which a reward no longer counts towards a step.
+    negligible = 1e-14
+
+    @abstractmethod
+    def sampler(self, steps: int) -> Any:
+        """The engine's sampler that suits a run of this length."""
+
+    @abstractmethod
+    def follow(self, steps: int, seed: int) -> dict[str, Any]:
+        """The arrays of a `Path`."""
+
+    def edge_sampler(self, most_edges: int) -> Any | None:
+        """One that reports each step as an edge between Markov states, if there are few enough edges."""
+        return None
+
+
+class FiniteSystem(System):
+    """A POMDP under a policy, or a Markov chain."""
+
+    model: FiniteModel
+
+    def __init__(self, model: FiniteModel, policy: Policy | None) -> None:
+        self.model, self.policy = model, policy
+        self.tables = () if policy is None else policy.tables
+        if policy is None:
+            assert isinstance(model, MarkovChain)
+            self.scoring = ChainScoring(model)
+        else:
+            self.scoring = TableScoring(policy)
+
+    def sampler(self, steps: int) -> Any:
+        fused = engine.fuse(self.model.native, self.tables, engine.edges_worth_fusing(steps), False)
+        return fused or self.stepwise_sampler()
+
+    def edge_sampler(self, most_edges: int) -> Any | None:
+        return engine.fuse(self.model.native, self.tables, most_edges, True)
+
+    def follow(self, steps: int, seed: int) -> dict[str, Any]:
+        states, cells, memory_cells, rewards = self.sampler(steps).follow(steps, seed)
+        states, cells = states.astype(np.int64), cells.astype(np.int64)
+        path = {"states": states[:-1], "next_states": states[1:], "rewards": rewards}
+        if self.policy is None:
+            return path | {"observations": states[:-1], "actions": np.zeros(steps, np.int64)}
+        rows, actions = np.divmod(cells - sum(table.size for table in self.tables[:-1]), self.model.n_actions)
+        if len(self.tables) == 1:
+            return path | {"observations": rows, "actions": actions}
+        observations = memory_cells.astype(np.int64) // len(self.tables[1]) % self.model.n_observations
+        return path | {"observations": observations, "actions": actions, "nodes": rows}
+
+    def stepwise_sampler(self) -> Any:
+        if engine.ModelTables not in self.model.cache:
+            self.model.cache[engine.ModelTables] = engine.ModelTables(self.model.native, self.policy is None)
+        return engine.StepwiseSampler(self.model.cache[engine.ModelTables], self.tables)
+
+
+def system_for(model: Model, policy: Policy | None, *, must_mix: bool = True) -> System:
+    """Check a verb's first two arguments and join them. With `must_mix`, refuse paths that would mislead."""
+    policy = policy_for(model, policy)
+    if isinstance(model, FiniteModel):
+        if must_mix:
+            check_ergodic(model, policy, sampling=True)
+        return FiniteSystem(model, policy)
+    raise ModelError(f"{type(model).__name__} cannot be sampled. Pass one of steadygrad's own models.")
