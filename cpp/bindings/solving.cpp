@@ -70,6 +70,10 @@ void bind_solving(py::module_& module) {
       }))
       .def_property_readonly("trap", &Elimination::trap)
       .def("visits", [](const Elimination& self) { return copy_of(self.visits()); })
+      .def("visits",
+           [](const Elimination& self, const Array<double>& source) {
+             return copy_of(self.visits(one_for_each(self.states(), source)));
+           })
       .def("sums", [](const Elimination& self, const Array<double>& rewards) {
         const auto [high, low] = self.sums(one_for_each(self.states(), rewards));
         return py::make_tuple(copy_of(high), copy_of(low));

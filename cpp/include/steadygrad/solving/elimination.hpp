@@ -44,29 +44,14 @@ class Elimination {
 
   /// The stationary distribution divided by the root's probability.
   [[nodiscard]] std::vector<double> visits() const {
-    std::vector<double> mass = from_root_;
-    for (const Front& front : fronts_->all()) {
-      const auto upper = pivot_rows(front);
-      for (int p = 0; p < front.pivots; ++p) {
-        const double passed = mass[front.first + p];
-        for (int j = p + 1; passed > 0 && j < side(front); ++j)
-          mass[front.members[j]] += passed * upper(p, j);
-      }
-    }
-    for (const Front& front : fronts_->all() | std::views::reverse) {
-      const auto upper = pivot_rows(front);
-      const auto lower = pivot_columns(front);
-      double* own = &mass[front.first];
-      for (int i = 0; i < lower.rows(); ++i) {
-        add_multiple(own, mass[front.members[front.pivots + i]], lower.row(i).data(), front.pivots);
-      }
-      for (int p = front.pivots - 1; p >= 0; --p) {
-        own[p] /= pivots_[front.first + p];
-        add_multiple(own, own[p], upper.row(p).data(), p);
-      }
-    }
+    std::vector<double> mass = spread(from_root_);
     mass[root_] = 1;
     return by_state(mass);
+  }
+
+  /// The expected visits to each state, until the chain stops, of a mass that starts as `source`.
+  [[nodiscard]] std::vector<double> visits(std::span<const double> source) const {
+    return by_state(spread(by_position(source)));
   }
 
   /// The expected sum of rewards until the chain stops, as a rounded value and what rounding left out.
@@ -74,11 +59,8 @@ class Elimination {
   /// them.
   [[nodiscard]] std::pair<std::vector<double>, std::vector<double>> sums(
       std::span<const double> rewards) const {
-    std::vector<double> high(fronts_->size());
-    std::vector<double> low(fronts_->size());
-    for (int state = 0; state < fronts_->states(); ++state)
-      high[fronts_->positions()[state]] = rewards[state];
-    if (root_ >= 0) high[root_] = 0;
+    std::vector<double> high = by_position(rewards);
+    std::vector<double> low(high.size());
     for (const Front& front : fronts_->all()) {
       const auto upper = pivot_rows(front);
       const auto lower = pivot_columns(front);
@@ -134,11 +116,43 @@ class Elimination {
     return {upper.data() + upper.size(), side(front) - front.pivots, front.pivots};
   }
 
-  [[nodiscard]] std::vector<double> by_state(const std::vector<double>& by_position) const {
+  [[nodiscard]] std::vector<double> by_state(const std::vector<double>& placed) const {
     std::vector<double> result(fronts_->states());
     for (int state = 0; state < fronts_->states(); ++state)
-      result[state] = by_position[fronts_->positions()[state]];
+      result[state] = placed[fronts_->positions()[state]];
     return result;
+  }
+
+  /// With nothing at the root, where the chain has already stopped.
+  [[nodiscard]] std::vector<double> by_position(std::span<const double> of_states) const {
+    std::vector<double> result(fronts_->size());
+    for (int state = 0; state < states(); ++state) result[fronts_->positions()[state]] = of_states[state];
+    if (root_ >= 0) result[root_] = 0;
+    return result;
+  }
+
+  [[nodiscard]] std::vector<double> spread(std::vector<double> mass) const {
+    for (const Front& front : fronts_->all()) {
+      const auto upper = pivot_rows(front);
+      for (int p = 0; p < front.pivots; ++p) {
+        const double passed = mass[front.first + p];
+        for (int j = p + 1; passed != 0 && j < side(front); ++j)
+          mass[front.members[j]] += passed * upper(p, j);
+      }
+    }
+    for (const Front& front : fronts_->all() | std::views::reverse) {
+      const auto upper = pivot_rows(front);
+      const auto lower = pivot_columns(front);
+      double* own = &mass[front.first];
+      for (int i = 0; i < lower.rows(); ++i) {
+        add_multiple(own, mass[front.members[front.pivots + i]], lower.row(i).data(), front.pivots);
+      }
+      for (int p = front.pivots - 1; p >= 0; --p) {
+        own[p] /= pivots_[front.first + p];
+        add_multiple(own, own[p], upper.row(p).data(), p);
+      }
+    }
+    return mass;
   }
 
   void factor(double beta, const std::function<void()>& poll) {

@@ -1,42 +1,15 @@
-// The order of elimination, and the dense blocks ("fronts") in which it happens. Only the pattern counts.
+// The dense blocks ("fronts") in which elimination happens. Only the pattern counts.
 #pragma once
 
-#include <Eigen/OrderingMethods>
-#include <Eigen/SparseCore>
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <vector>
 
-#include "steadygrad/solving/rates.hpp"
+#include "steadygrad/solving/ordering.hpp"
 
 namespace steadygrad::solving {
-
-/// Lists of items, one for each key, filled by a counting sort.
-template <class Item>
-class Buckets {
- public:
-  Buckets() = default;
-
-  /// `visit(add)` calls `add(key, item)` for every item, and is run twice.
-  template <class Visit>
-  Buckets(int keys, Visit visit) : starts_(keys + 2) {
-    visit([&](int key, const Item&) { ++starts_[key + 2]; });
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    items_.resize(starts_.back());
-    visit([&](int key, const Item& item) { items_[starts_[key + 1]++] = item; });
-  }
-
-  /// The items of the keys from `first` up to, but without, `last`.
-  [[nodiscard]] std::span<const Item> between(int first, int last) const {
-    return std::span(items_).subspan(starts_[first], starts_[last] - starts_[first]);
-  }
-
- private:
-  std::vector<std::size_t> starts_;
-  std::vector<Item> items_;
-};
 
 /// Consecutive positions that are eliminated together.
 struct Front {
@@ -57,21 +30,18 @@ class Fronts {
   /// Stops with infinite `flops()` if the factors would hold more than `max_entries` numbers.
   Fronts(const Rates& rates, double max_entries) : states_(rates.states()), position_(rates.size()) {
     const int n = rates.size();
-    const bool dense = n <= 48 || static_cast<double>(rates.entries()) > 0.15 * n * n;
-    std::iota(position_.begin(), position_.end(), 0);
-    if (!dense) order_by_minimum_degree(rates);
-    entries_ = {n, [&](auto add) {
-                  each_entry(rates, [&](const Entry& entry) { add(std::min(entry.from, entry.to), entry); });
-                }};
-    if (dense && 1.0 * n * n <= max_entries) {
+    if (n <= 48 || (static_cast<double>(rates.entries()) > 0.15 * n * n && 1.0 * n * n <= max_entries)) {
+      std::iota(position_.begin(), position_.end(), 0);
       fronts_.push_back({.first = 0, .pivots = n, .members = position_});
-    } else if (!group_pivots(rates, max_entries)) {
-      flops_ = std::numeric_limits<double>::infinity();
+      flops_ = 2 * std::pow(n, 3) / 3;
+      sort_entries(rates);
+      return;
     }
-    for (const Front& front : fronts_) {
-      const auto side = static_cast<double>(front.members.size());
-      flops_ += 2 * (std::pow(side, 3) - std::pow(side - front.pivots, 3)) / 3;
-    }
+    Order order = choose_order(rates, max_entries);
+    if (std::isinf(flops_ = order.flops)) return;
+    position_ = std::move(order.position);
+    sort_entries(rates);
+    list_members(group_pivots(order.parent, order.below), order.below);
   }
 
   [[nodiscard]] int states() const { return states_; }
@@ -85,46 +55,18 @@ class Fronts {
   }
 
  private:
-  template <class Use>
-  void each_entry(const Rates& rates, Use use) const {
-    for (int state = 0; state < size(); ++state) {
-      for (const auto& [to, rate] : rates.from(state)) use(Entry{position_[state], position_[to], rate});
-    }
-  }
-
-  void order_by_minimum_degree(const Rates& rates) {
-    std::vector<Eigen::Triplet<float>> links;
-    links.reserve(rates.entries() + size());
-    // Eigen's ordering takes a state with no diagonal entry for a dense one.
-    for (int state = 0; state < size(); ++state) links.emplace_back(state, state, 1);
-    each_entry(rates, [&](const Entry& entry) { links.emplace_back(entry.to, entry.from, 1); });
-    Eigen::SparseMatrix<float> pattern(size(), size());
-    pattern.setFromTriplets(links.begin(), links.end());
-    Eigen::AMDOrdering<int>::PermutationType order;
-    Eigen::AMDOrdering<int>()(pattern, order);
-    for (int place = 0; place < size(); ++place) position_[order.indices()[place]] = place;
-  }
-
-  /// Finds the elimination tree and its column counts, and cuts the tree's paths into fronts.
-  bool group_pivots(const Rates& rates, double max_entries) {
-    const Buckets<int> earlier(size(), [&](auto add) {
-      each_entry(rates, [&](const Entry& e) { add(std::max(e.from, e.to), std::min(e.from, e.to)); });
-    });
-    std::vector<int> parent(size(), -1);
-    std::vector<int> below(size());
-    std::vector<int> mark(size(), -1);
-    std::size_t filled = 0;
-    for (int row = 0; row < size(); ++row) {
-      mark[row] = row;
-      for (int column : earlier.between(row, row + 1)) {
-        for (; mark[column] != row; column = parent[column], ++filled) {
-          if (parent[column] < 0) parent[column] = row;
-          mark[column] = row;
-          ++below[column];
+  void sort_entries(const Rates& rates) {
+    entries_ = Buckets<Entry>(size(), [&](auto add) {
+      for (int state = 0; state < size(); ++state) {
+        for (const auto& [to, rate] : rates.from(state)) {
+          add(std::min(position_[state], position_[to]), Entry{position_[state], position_[to], rate});
         }
       }
-      if (2 * static_cast<double>(filled) > max_entries) return false;
-    }
+    });
+  }
+
+  /// Cuts the elimination tree's paths into fronts, and returns the front of each position.
+  std::vector<int> group_pivots(const std::vector<int>& parent, const std::vector<int>& below) {
     std::vector<int> front_of(size());
     double zeros = 0;
     for (int place = 0; place < size(); ++place) {
@@ -142,8 +84,7 @@ class Fronts {
       ++fronts_.back().pivots;
       front_of[place] = static_cast<int>(fronts_.size()) - 1;
     }
-    list_members(front_of, below);
-    return true;
+    return front_of;
   }
 
   void list_members(const std::vector<int>& front_of, const std::vector<int>& below) {
