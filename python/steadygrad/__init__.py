@@ -22,6 +22,12 @@ _HOMES = {
     "load_policy": "policies.loading",
     "load": "cassandra",
     "exact": "solving.exact",
+    "bias_bound": "theorems.bound",
+    "discounted_identity": "theorems.values",
+    "discounted_values": "theorems.values",
+    "gradient_limit": "theorems.terms",
+    "gradient_terms": "theorems.terms",
+    "stationary_gradient": "theorems.sensitivity",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
@@ -43,6 +49,12 @@ if TYPE_CHECKING:
     from .policies.loading import load_policy as load_policy
     from .solving.exact import exact as exact
     from .spaces import Spaces as Spaces
+    from .theorems.bound import bias_bound as bias_bound
+    from .theorems.sensitivity import stationary_gradient as stationary_gradient
+    from .theorems.terms import gradient_limit as gradient_limit
+    from .theorems.terms import gradient_terms as gradient_terms
+    from .theorems.values import discounted_identity as discounted_identity
+    from .theorems.values import discounted_values as discounted_values
 else:
 
     def __getattr__(name):

@@ -153,7 +153,7 @@ class MarkovChain(FiniteModel):
     def _build(self, parts: ChainParts, start: Any, state_names: Any, parameter_names: Any) -> None:
         n_states = parts.entries.n_states
         self.n_parameters: int = parts.jacobian.shape[0]
-        self.tick_rate = parts.tick_rate
+        self.tick_rate, self.state_rewards = parts.tick_rate, parts.state_rewards
         self.state_names = arguments.names("state_names", state_names, n_states)
         self.parameter_names = arguments.names("parameter_names", parameter_names, self.n_parameters)
         unseen = indicator(np.zeros(n_states, np.int32), 1)

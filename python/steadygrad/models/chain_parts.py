@@ -11,7 +11,7 @@ from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
 from .entries import Entries, flat_stack, flatten, indicator, scale_columns
-from .matrices import Sparse, as_sparse, check_finite, dimensions, entry_rows
+from .matrices import Sparse, as_sparse, by_state, check_finite, dimensions, entry_rows
 
 #: A Jacobian's row may miss 0 by this share of its size, as typed numbers do.
 _SUM_TOLERANCE = 1e-3
@@ -29,6 +29,7 @@ class ChainParts:
     tick_rate: float | None = None
     #: For each parameter, the absolute error that a row of the Jacobian may carry.
     noise: Floats | float = 0.0
+    state_rewards: Floats | None = None
 
 
 def count_states(name: str, matrix: Any) -> int:
@@ -48,7 +49,8 @@ def discrete_parts(transitions: Any, rewards: Any, jacobian: Sparse) -> ChainPar
         raise ModelError("transitions holds only zeros. Each row must sum to 1.")
     entries = Entries(n_states, flat.indices, jacobian.indices)
     probabilities = entries.select(flat).toarray()[0]
-    return ChainParts(entries, probabilities, entries.select(jacobian), entry_rewards(rewards, entries))
+    paid = entry_rewards(rewards, entries)
+    return ChainParts(entries, probabilities, entries.select(jacobian), paid, state_rewards=by_state(rewards))
 
 
 def entry_rewards(rewards: Any, entries: Entries) -> Floats:
@@ -72,11 +74,11 @@ def entry_reward_jacobian(derivatives: Any, entries: Entries, n_parameters: int)
     if dimensions(name, derivatives) == 3:
         result = entries.select(flat_stack(name, derivatives, n_states))
     else:
-        by_state = as_sparse(name, derivatives)
-        if by_state.shape[1] != n_states:
-            raise ModelError(f"{name} has shape {by_state.shape}. It must be ({n_parameters}, {n_states}).")
-        check_finite(name, by_state)
-        result = entries.by_state_entered(by_state)
+        table = as_sparse(name, derivatives)
+        if table.shape[1] != n_states:
+            raise ModelError(f"{name} has shape {table.shape}. It must be ({n_parameters}, {n_states}).")
+        check_finite(name, table)
+        result = entries.by_state_entered(table)
     if result.shape[0] != n_parameters:
         raise ModelError(f"{name} is for {result.shape[0]} parameters, but jacobian for {n_parameters}.")
     return result

@@ -25,6 +25,7 @@ class FiniteModel(Model):
             row a * S + s follows action a, and S further rows follow a restart if the model has any.
         start: the distribution of the first state.
         restart: by state left, the chance that a step ends in a draw from `start`; None if none does.
+        state_rewards: the paper's r(i), if rewards were given as paid on entering a state; else None.
         tick_rate: steps per unit time, for a model in continuous time; else None.
     """
 
@@ -33,6 +34,7 @@ class FiniteModel(Model):
     observation_names: Names = None
     discount: float | None = None
     tick_rate: float | None = None
+    state_rewards: Floats | None = None
 
     def discounted(self, alpha: float | None = None) -> Self:
         """A continuing model whose average reward is the alpha-discounted value from the start."""
@@ -60,6 +62,7 @@ class FiniteModel(Model):
 
     def _with_restart(self, restart: Floats, scale: float) -> Self:
         other = copy.copy(self)
+        other.state_rewards = None  # a restart enters a state without its reward
         seen = other._prepare_for_restarts()
         other._assemble(self.transition_rows, self.transition_rewards * scale, seen, self.start, restart)
         return other

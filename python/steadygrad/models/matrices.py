@@ -54,6 +54,13 @@ def dimensions(name: str, value: Any) -> int:
     return arguments.floats(name, value).ndim
 
 
+def by_state(rewards: Any) -> Floats | None:
+    """A copy of rewards that have one axis; None for any others."""
+    if dimensions("rewards", rewards) != 1:
+        return None
+    return arguments.finite_floats("rewards", rewards.toarray() if sp.issparse(rewards) else rewards)
+
+
 def stacked(name: str, matrices: Any, count: int | None = None) -> tuple[Sparse, int]:
     """A three-dimensional array or a list of matrices as one matrix, block under block; and their count."""
     if sp.issparse(matrices) and matrices.ndim == 3:

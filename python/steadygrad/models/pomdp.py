@@ -14,7 +14,7 @@ from ..policies.base import Policy
 from ..policies.tabular import Tabular
 from ..spaces import Spaces
 from .finite import FiniteModel
-from .matrices import Sparse, as_sparse, check_finite, dimensions, entry_rows, stacked, values_at
+from .matrices import Sparse, as_sparse, by_state, check_finite, dimensions, entry_rows, stacked, values_at
 
 
 class POMDP(FiniteModel):
@@ -60,6 +60,7 @@ class POMDP(FiniteModel):
             observation_names = self.state_names
         self.observation_names = arguments.names("observation_names", observation_names, seen.shape[1])
         self._assemble(rows, _transition_rewards(rewards, rows), seen, start)
+        self.state_rewards = by_state(rewards)
 
     def _assemble(self, *parts: Any, **named: Any) -> None:
         super()._assemble(*parts, **named)

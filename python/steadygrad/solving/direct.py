@@ -22,7 +22,7 @@ class Direct:
     def __init__(self, rates: Any, fronts: Any, root: int) -> None:
         self._rates, self._fronts, self._exits = rates, fronts, rates.exits
         self._beta = 1.0
-        self._factors, visits = self._rooted(root)
+        self._root, self._factors, visits = self._rooted(root)
         self._discounted = None
         self.stationary: Floats = visits / visits.sum()
         outflow = self.stationary * self._exits
@@ -40,13 +40,19 @@ class Direct:
             drift = self._rates.drift(high) + self._rates.drift(low)
             residual = np.abs(rewards - (1 - beta) * high + beta * drift)
             rounding = 1e-13 * np.abs(high).max() * self._exits
+            # The root's equation collects the rounding of every step between two visits to it.
+            rounding[self._root] += 1e-12 * np.abs(rewards).max() / self.stationary[self._root]
         if not (
             np.isfinite(high).all() and (residual <= _TOLERANCE * np.abs(rewards).max() + rounding).all()
         ):
             raise ConvergenceError(f"Elimination leaves a residual of {residual.max():.2g} in the values.")
         return high, low
 
-    def _rooted(self, root: int) -> tuple[Any, Floats]:
+    def visits(self, flow: Floats) -> Floats:
+        """For a flow that sums to 0: a solution of x (I - P) = flow."""
+        return self._factors.visits(flow)
+
+    def _rooted(self, root: int) -> tuple[int, Any, Floats]:
         """Factors whose root is a likely state. The first guess is nearly always one."""
         for _ in range(_ROOT_ATTEMPTS):
             factors = engine.Elimination(self._fronts, root, 1.0)
@@ -55,7 +61,7 @@ class Direct:
             elif factors.trap < 0:
                 visits = factors.visits()
                 if visits.max() * _RAREST_ROOT <= 1:
-                    return factors, visits
+                    return root, factors, visits
                 root = int(np.nanargmax(visits))
             else:  # the restart never leads to the root, so go on from the restart
                 root = int(self._rates.inflow(np.ones(len(self._exits))).argmax())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -58,6 +57,5 @@ def exact(
     gradient = weights.gradient(steady, beta, control_rewards)
     if not np.isfinite(gradient).all():
         raise ConvergenceError("The gradient is beyond the range of a double. Scale the rewards down.")
-    owner: Any = steady.policy or model
     facts = (steady.average_reward, gradient, steady.stationary, beta, steady.solver.method)
-    return Exact(*facts, model.notes, owner.parameter_name)
+    return Exact(*facts, model.notes, steady.parameter_name)

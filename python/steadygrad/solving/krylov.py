@@ -69,6 +69,20 @@ class Krylov:
                     return values, np.zeros(len(values))
         raise self._stalled(errors.max() / sizes.max(), "the values")
 
+    def visits(self, flow: Floats) -> Floats:
+        """For a flow that sums to 0: a solution of x (I - P) = flow."""
+        jumps, residual = np.zeros(len(flow)), flow - flow.mean()
+        with np.errstate(all="ignore"):
+            for _ in range(_REFINEMENTS):
+                jumps += self._solve(self._deflated, residual)
+                residual = flow - flow.mean() - jumps + self._jump(jumps)
+                if np.abs(residual).sum() <= _TOLERANCE * np.abs(flow).sum():
+                    return jumps / self._pace
+        raise self._stalled(np.abs(residual).sum(), "the gradient of the stationary distribution")
+
+    def _deflated(self, mass: Floats) -> Floats:
+        return mass - self._jump(mass) + mass.mean()
+
     def _jump(self, mass: Floats) -> Floats:
         return self._flows.inflow(mass / self._pace) + self._stays * mass
 
@@ -76,7 +90,7 @@ class Krylov:
         jumps = np.full(len(self._pace), 1 / len(self._pace))
         residual = self._jump(jumps) - jumps
         for _ in range(_REFINEMENTS):
-            jumps = np.maximum(jumps + self._solve(lambda x: x - self._jump(x) + x.mean(), residual), 0)
+            jumps = np.maximum(jumps + self._solve(self._deflated, residual), 0)
             jumps /= jumps.sum()
             residual = self._jump(jumps) - jumps
             # The solve is accurate relative to the largest entry. Sweeps mend the small ones.

@@ -23,6 +23,8 @@ _SMALL = 600
 _PRODUCT_FLOPS = (5e5, 150, 30)
 #: Elimination this cheap, a second or so, comes before a second Krylov method.
 _QUICK_FLOPS = 5e10
+#: A Krylov solve that has taken this long, some twenty seconds, has stalled.
+_STALL_FLOPS = 6e11
 _NOTHING = np.zeros(0)
 
 
@@ -75,14 +77,21 @@ class ChainSolver:
 
     def split_values(self, rewards: Floats, beta: float = 1.0) -> tuple[Floats, Floats]:
         """`values` as a sum of two parts. Subtract each from its like to keep the digits of a difference."""
+        # The first shift is exact, and the mean of what remains keeps its digits however small it is.
+        shifted = rewards - rewards[self.stationary.argmax()]
+        if beta < 1e-100 or not shifted.any():
+            return shifted, np.zeros(len(shifted))
+        return self._ask(lambda method: method.values(_centred(shifted, method.stationary), beta))
+
+    def displacement(self, flow: Floats) -> Floats:
+        """The x that sums to 0 with x (I - P) = flow. A flow of pi dP gives the change in pi."""
+        visits = self._ask(lambda method: method.visits(flow))
+        return visits - visits.sum() * self.stationary
+
+    def _ask(self, question: Callable[[Direct | Krylov], Any]) -> Any:
         while True:
-            # The first shift is exact, and the mean of what remains keeps its digits however small it is.
-            centred = rewards - rewards[self.stationary.argmax()]
-            centred -= self.stationary @ centred
-            if beta == 0 or not centred.any():
-                return centred, np.zeros(len(centred))
             try:
-                return self._method.values(centred, beta)
+                return question(self._method)
             except ConvergenceError as error:
                 self._failures.append(str(error))
                 self._next_method()
@@ -103,6 +112,12 @@ class ChainSolver:
         except ConvergenceError as error:  # the last resort is too large to write out
             self._failures.append(str(error))
         raise ConvergenceError(" ".join(["No method gave an answer that can be trusted.", *self._failures]))
+
+
+def _centred(rewards: Floats, stationary: Floats) -> Floats:
+    """Twice, because an error in the mean adds up over all the steps that a slow chain takes to mix."""
+    rewards = rewards - stationary @ rewards
+    return rewards - stationary @ rewards
 
 
 def _explicit_attempts(matrix: Any, restart: Restart, stalled: bool = False) -> Attempts:
@@ -126,11 +141,12 @@ def _explicit_attempts(matrix: Any, restart: Restart, stalled: bool = False) -> 
         return
     width, depth = rates.width_and_depth(root)
     products = min(50 + 6 * depth, 30 / max(restarts, 1e-9))
-    krylov_flops = 3 * products * np.dot(_PRODUCT_FLOPS, (1, n, rates.entries))
+    product_flops = np.dot(_PRODUCT_FLOPS, (1, n, rates.entries))
+    krylov_flops, most = 3 * products * product_flops, np.clip(_STALL_FLOPS / product_flops, 1000, 10_000)
     krylov = partial(Krylov, rates, restarts=restarts, sweeps=100)
     methods: list[Any] = [
-        partial(krylov, int(300 + 4 * products), patient=False),
-        partial(krylov, int(1500 + 4 * products), patient=True),
+        partial(krylov, int(min(300 + 4 * products, most)), patient=False),
+        partial(krylov, int(min(1500 + 4 * products, most / 4)), patient=True),
     ]
     if width**3 <= krylov_flops and fronts().flops <= min(3 * krylov_flops, limits.FACTOR_FLOPS):
         methods.insert(0, eliminate)

@@ -1,6 +1,8 @@
 """A model and a policy in steady state: the solved chain, with its rewards."""
 
-from typing import Any
+import copy
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +14,7 @@ from ..models.base import policy_for
 from ..models.controller_loop import DENSE_POSITIONS, close_loop
 from ..models.finite import FiniteModel
 from ..models.structure import check_ergodic
+from ..policies.base import Policy
 from .solver import ChainSolver, Restart
 
 #: A chain is written out if that takes no more numbers than this,
@@ -20,21 +23,27 @@ _WRITTEN_ENTRIES = 20_000_000
 _FEW_ENTRIES, _FEW_TIMES = 300_000, 16
 
 
+def finite_pair(model: object, policy: object) -> tuple[FiniteModel, Policy | None]:
+    """Check a verb's first two arguments, of which the model must be finite."""
+    checked = policy_for(model, policy)
+    if not isinstance(model, FiniteModel):
+        raise ModelError(
+            f"An exact answer needs a finite model, not {type(model).__name__}. Use sg.estimate."
+        )
+    return model, checked
+
+
 class SteadyState:
     """The chain of `model` under `policy`, solved once for any number of questions.
 
     Attributes:
         mass: the stationary distribution over the loop's positions.
         row_mass: the same over (rows, nodes), where row a * S + s is action a in state s.
-        entry_rewards, row_rewards: by stored transition and by row, less the constant `shift`.
+        entry_rewards, step_rewards: by stored transition and by (row, node), less the constant `shift`.
     """
 
     def __init__(self, model: object, policy: object = None) -> None:
-        self.policy = policy_for(model, policy)
-        if not isinstance(model, FiniteModel):
-            raise ModelError(
-                f"An exact answer needs a finite model, not {type(model).__name__}. Use sg.estimate."
-            )
+        model, self.policy = finite_pair(model, policy)
         self.model = model
         solvable = check_ergodic(model, self.policy, sampling=False).solvable
         self.loop = loop = close_loop(model, self.policy)
@@ -52,20 +61,36 @@ class SteadyState:
     @property
     def average_reward(self) -> float:
         """The long-run average reward."""
-        return float(self.shift + (self.row_rewards @ self.row_mass).sum())
+        return float(self.shift + np.vdot(self.step_rewards, self.row_mass))
+
+    @property
+    def parameter_name(self) -> Callable[[int], str]:
+        """The policy's labels, or a Markov chain's own."""
+        owner: Any = self.policy or self.model
+        return owner.parameter_name
 
     def values(self, beta: float) -> tuple[Floats, Floats]:
         """By position, the discounted rewards to come, in two parts and up to a constant.
 
         Positions that the start cannot reach have the value 0 if the model has other recurrent classes.
         """
-        by_node = np.broadcast_to(self.row_rewards[:, None], self.row_mass.shape)
-        method = self.solver.method
-        high, low = self.solver.split_values(self._narrow(self.loop.before_acting(by_node)), beta)
-        if self.solver.method != method:
-            self._read_stationary()
-            return self.values(beta)
+        rewards = self._narrow(self.loop.before_acting(self.step_rewards))
+        high, low = self.solver.split_values(rewards, beta)
         return self._widen(high), self._widen(low)
+
+    def paying(self, rewards: Floats) -> Self:
+        """The same chain with other rewards: by stored transition for a Markov chain, else by (row, node)."""
+        other = copy.copy(self)
+        other.shift = 0.0
+        if self.policy is None:
+            other._pay_entries(rewards)
+        else:
+            other.step_rewards = rewards.reshape(self.row_mass.shape)
+        return other
+
+    def displacement(self, flow: Floats) -> Floats:
+        """By position, the solution of x (I - P) = flow that sums to 0: equation 11."""
+        return self._widen(self.solver.displacement(self._narrow(flow)))
 
     @property
     def exits(self) -> Floats:
@@ -89,8 +114,12 @@ class SteadyState:
         busiest = self.row_mass.argmax() // self.loop.nodes
         entries = slice(*rows.indptr[busiest : busiest + 2])
         self.shift = float(rewards[entries][rows.data[entries].argmax()])
-        self.entry_rewards = rewards - self.shift
-        self.row_rewards: Floats = np.add.reduceat(rows.data * self.entry_rewards, rows.indptr[:-1])
+        self._pay_entries(rewards - self.shift)
+
+    def _pay_entries(self, rewards: Floats) -> None:
+        rows, self.entry_rewards = self.model.transition_rows, rewards
+        by_row = np.add.reduceat(rows.data * rewards, rows.indptr[:-1])
+        self.step_rewards = by_row[:, None].repeat(self.loop.nodes, axis=1)
 
     def _solver(self) -> ChainSolver:
         loop, model_entries = self.loop, self.model.transition_rows.nnz

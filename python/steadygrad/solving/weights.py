@@ -40,6 +40,19 @@ class Cells:
 
 def gradient(steady: SteadyState, beta: float = 1.0, control_rewards: bool = False) -> Floats:
     """The true gradient at beta = 1, and otherwise the limit of the estimators."""
+    return through_choices(steady, beta, control_rewards) + through_rewards(steady)
+
+
+def through_rewards(steady: SteadyState) -> Floats | float:
+    """The mean gradient of rewards that themselves depend on theta."""
+    chain = steady.model
+    if not isinstance(chain, MarkovChain) or chain.reward_jacobian is None:
+        return 0.0
+    return chain.reward_jacobian @ (steady.mass[steady.loop.wiring.entry_rows] * chain.transition_rows.data)
+
+
+def through_choices(steady: SteadyState, beta: float = 1.0, control_rewards: bool = False) -> Floats:
+    """The gradient with the rewards held fixed."""
     if steady.policy is not None:
         return steady.policy.pull_back(cells(steady, beta, control_rewards).weights)
     chain = steady.model
@@ -49,10 +62,7 @@ def gradient(steady: SteadyState, beta: float = 1.0, control_rewards: bool = Fal
     if wiring.restart is not None:
         gains *= (1 - wiring.restart)[wiring.entry_rows]
     left = steady.mass[wiring.entry_rows]
-    result = chain.jacobian @ (left * (steady.entry_rewards + reach * gains))
-    if chain.reward_jacobian is not None:
-        result += chain.reward_jacobian @ (left * chain.transition_rows.data)
-    return result
+    return chain.jacobian @ (left * (steady.entry_rewards + reach * gains))
 
 
 def cells(steady: SteadyState, beta: float = 1.0, control_rewards: bool = False) -> Cells:
@@ -64,7 +74,7 @@ def cells(steady: SteadyState, beta: float = 1.0, control_rewards: bool = False)
         sums = _controller_sums(steady, loop, high, reach)
         values, occupancy = high.reshape(n_states, -1), steady.mass.reshape(n_states, -1)
     else:
-        worth = (steady.row_rewards + reach * _ahead(steady, high, low)).reshape(n_actions, n_states).T
+        worth = (steady.step_rewards[:, 0] + reach * _ahead(steady, high, low)).reshape(n_actions, n_states).T
         by_view = (steady.mass.reshape(-1, n_states, 1) * worth).reshape(-1, n_actions)
         sums = [(loop.wiring.seen_back @ steady.mass, loop.wiring.seen_back @ by_view)]
         values, occupancy = high.reshape(-1, n_states).T, steady.mass.reshape(-1, n_states).T
@@ -81,12 +91,12 @@ def _controller_sums(
     steady: SteadyState, loop: ControllerLoop, values: Floats, reach: float
 ) -> list[tuple[Floats, Floats]]:
     """For each table: how often each row is used, and that times the worth of each of its choices."""
-    if steady.mass @ np.abs(values) > _MODEST**2 * np.abs(steady.row_rewards).max():
+    if steady.mass @ np.abs(values) > _MODEST**2 * np.abs(steady.step_rewards).max():
         raise ConvergenceError(
             "Under this controller a run falls into parts that it almost never passes between, and rounding "
             "would swamp the gradient. Use discounted() (--discounted), or smaller logits."
         )
-    worth = steady.row_rewards[:, None] + reach * loop.before_moving(loop.before_observing(values))
+    worth = steady.step_rewards + reach * loop.before_moving(loop.before_observing(values))
     mass = steady.mass.reshape(-1, loop.nodes)
     by_action = np.einsum("sn,asn->na", mass, worth.reshape(-1, *mass.shape))
     memory = loop.memory_sums(loop.move(steady.row_mass), loop.before_acting(worth))
@@ -96,7 +106,7 @@ def _controller_sums(
 def _ahead(steady: SteadyState, high: Floats, low: Floats) -> Floats:
     """By row, the value of what follows, up to a term for each state."""
     move = steady.loop.wiring.move
-    if np.abs(high).max() <= _MODEST * np.abs(steady.row_rewards).max():
+    if np.abs(high).max() <= _MODEST * np.abs(steady.step_rewards).max():
         return move @ high  # the chance of a restart is the same for every action
     return np.add.reduceat(move.data * _gains(steady, high, low), move.indptr[:-1])
 
