@@ -1,10 +1,11 @@
 """The command line, in this process where it can be, and as a program where that matters."""
 
+import _thread
 import json
 import os
-import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -62,6 +63,42 @@ def test_exact(gradient, line, average, slope):
     assert_allclose([result["average_reward"], result["gradient"][0]], [average, slope], atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("options", "slope"),
+    [
+        ("--steps 2e5", -0.125),
+        ("--rtol 0.02", -0.125),
+        ("--steps 2e5 --beta 0.5", -0.0625),
+        ("--steps 2e5 --beta 0.5 --control-rewards --no-baseline --chains 1 --threads 1", -0.125),
+    ],
+)
+def test_an_estimate(gradient, options, slope):
+    result = gradient(f"late.mdp {options} --seed {2**63 + 1}")
+    assert result["seed"] == 2**63 + 1
+    assert abs(result["gradient"][0] - slope) < 4 * result["stderr"][0] < 0.02
+
+
+def test_options_reach_the_verb_and_a_scheduler_becomes_its_executor(gradient, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    received = {}
+
+    def estimate(model, policy, executor, **options):
+        received.update(options, scheduler=executor.scheduler_info()["address"])
+        return sg.exact(model, policy)
+
+    monkeypatch.setattr(sg, "estimate", estimate)
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        gradient(
+            "coin.mdp --steps 5e9 --seconds 2 --rtol 0.1 --beta 0.9 --seed 7 --threads 3 --chains 4 "
+            f"--no-baseline --control-rewards --scheduler {cluster.scheduler_address}"
+        )
+        assert received.pop("scheduler") == cluster.scheduler_address
+    numbers = {"steps": 5e9, "seconds": 2, "rtol": 0.1, "beta": 0.9, "seed": 7, "threads": 3, "chains": 4}
+    assert received == {**numbers, "baseline": False, "control_rewards": True}
+
+
 def test_a_saved_policy(gradient):
     sg.policies.Tabular(sg.load("coin.mdp"), np.log([3, 1])).save("policy")
     assert gradient("coin.mdp --exact --policy policy")["average_reward"] == pytest.approx(0.75)
@@ -86,6 +123,8 @@ def test_built_in_problems(gradient, name, states):
         ),
         ("late.mdp --discounted", "as in --discounted 0.95."),
         ("coin.mdp --exact --beta 2", "--beta must be"),
+        ("coin.mdp --steps 0.5", "--steps must be"),
+        ("coin.mdp --no-baseline", "--no-baseline is"),
         ("coin.mdp --policy coin.mdp", "coin.mdp"),
         ("coin.mdp --plot figure.doc", "png"),
         ("coin.mdp --plot absent/figure.png", "Create the folder"),
@@ -129,8 +168,14 @@ def test_a_closed_pipe():
 
 
 def test_ctrl_c(capsys, monkeypatch):
-    monkeypatch.setattr(sg, "exact", lambda *_, **__: signal.default_int_handler(signal.SIGINT, None))
-    assert main(["gradient", "coin.mdp", "--exact"]) == 130
+    estimate = sg.estimate
+
+    def interrupted(*pair, **options):
+        threading.Timer(0.1, _thread.interrupt_main).start()
+        return estimate(*pair, **options)
+
+    monkeypatch.setattr(sg, "estimate", interrupted)
+    assert main(["gradient", "coin.mdp", "--steps", "1e12"]) == 130
     assert capsys.readouterr() == ("", "steadygrad: interrupted\n")
 
 

@@ -46,4 +46,4 @@ def run(options: argparse.Namespace) -> "Readable":
         return sg.exact(model, policy, beta=beta, control_rewards=options.control_rewards)
     own = {name: getattr(options, name) for name in ("beta", "control_rewards", "rtol", "chains", "baseline")}
     with sampling.arguments(options) as shared:
-        return sg.estimate(model, policy, **own, **shared)  # type: ignore[attr-defined]
+        return sg.estimate(model, policy, **own, **shared)
