@@ -1,9 +1,10 @@
 #pragma once
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace steadygrad {
@@ -25,14 +26,8 @@ class Random {
 
   void fill(std::span<std::uint64_t> out) {
     out = use_spare(out);
-    State state = state_;  // a local copy stays in registers
-    for (; out.size() >= kWidth; out = out.subspan(kWidth)) state.next(out.data());
-    if (!out.empty()) {
-      state.next(spare_.data());
-      used_ = 0;
-      use_spare(out);
-    }
-    state_ = state;
+    state_.next(out.data(), out.size() / kWidth);
+    for (std::uint64_t& number : out.last(out.size() % kWidth)) number = (*this)();
   }
 
   std::uint64_t operator()() {
@@ -47,21 +42,32 @@ class Random {
   static constexpr std::size_t kWidth = 16;
   static constexpr int kSeedRounds = 12;
   using Words = std::array<std::uint64_t, kWidth>;
+  /// One vector register. Compilers do not vectorise the plain loop.
+  using Packet [[gnu::vector_size(std::max(16, EIGEN_MAX_STATIC_ALIGN_BYTES))]] = std::uint64_t;
 
   struct State {
     Words a{}, b{}, c{};
     std::uint64_t counter = 1;
 
-    void next(std::uint64_t* __restrict out) {
-#pragma GCC unroll 1  // unrolled first, the loop would not be vectorised
-      for (std::size_t k = 0; k < kWidth; ++k) {
-        const std::uint64_t result = a[k] + b[k] + counter;
-        a[k] = b[k] ^ (b[k] >> 11U);
-        b[k] = c[k] + (c[k] << 3U);
-        c[k] = std::rotl(c[k], 24) + result;
-        out[k] = result;
+    /// Writes `rounds` numbers from each generator.
+    void next(std::uint64_t* out, std::size_t rounds = 1) {
+      constexpr std::size_t kPackets = sizeof(Words) / sizeof(Packet);
+      Packet x[kPackets], y[kPackets], z[kPackets];  // NOLINT: std::array drops the vector attribute
+      std::memcpy(x, a.data(), sizeof a);
+      std::memcpy(y, b.data(), sizeof b);
+      std::memcpy(z, c.data(), sizeof c);
+      for (std::uint64_t count = counter, end = counter += rounds; count != end; ++count) {
+        for (std::size_t k = 0; k < kPackets; ++k, out += kWidth / kPackets) {
+          const Packet result = x[k] + y[k] + count;
+          x[k] = y[k] ^ (y[k] >> 11U);
+          y[k] = z[k] + (z[k] << 3U);
+          z[k] = ((z[k] << 24U) | (z[k] >> 40U)) + result;
+          std::memcpy(out, &result, sizeof result);
+        }
       }
-      ++counter;
+      std::memcpy(a.data(), x, sizeof a);
+      std::memcpy(b.data(), y, sizeof b);
+      std::memcpy(c.data(), z, sizeof c);
     }
   };
 

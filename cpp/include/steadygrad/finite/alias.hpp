@@ -1,10 +1,12 @@
 // Walker's alias method: one 64-bit random number and one memory access for a draw from any row.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 #include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "steadygrad/core/memory.hpp"
@@ -16,34 +18,30 @@ struct Row {
   std::uint32_t first, size;
 };
 
-/// The slot that a random number picks, and what is left of the number. Thresholds have 64 bits, so that
-/// a probability of 1e-12 is still drawn at its true rate.
-struct Pick {
-  std::size_t slot;
-  std::uint64_t rest;
-};
-
-inline Pick pick(Row row, std::uint64_t random) {
-  const auto scaled = static_cast<unsigned __int128>(random) * row.size;
-  return {row.first + static_cast<std::size_t>(scaled >> 64U), static_cast<std::uint64_t>(scaled)};
+/// The slot whose share of the range of random numbers holds this one.
+inline std::size_t slot_for(Row row, std::uint64_t random) {
+  return row.first + static_cast<std::size_t>((static_cast<unsigned __int128>(random) * row.size) >> 64U);
 }
 
-template <class Outcome>
+/// An outcome is one value of each of `Parts`.
+template <class... Parts>
 class AliasTable {
  public:
   struct Slot {
+    /// It has 64 bits, so that a probability of 1e-12 is still drawn at its true rate.
     std::uint64_t threshold;
-    Outcome outcomes[2];  // NOLINT(modernize-avoid-c-arrays): std::array would undo packing
+    /// Of the slot's own outcome, side 0, and of the one that it lends its spare share to.
+    std::tuple<std::array<Parts, 2>...> parts;
 
-    [[nodiscard]] std::size_t side(std::uint64_t rest) const { return rest >= threshold ? 1 : 0; }
+    [[nodiscard]] std::size_t side(std::uint64_t random) const { return random >= threshold ? 1 : 0; }
   };
 
   void reserve(std::size_t outcomes) { slots_.reserve(outcomes); }
 
   /// Adds an outcome to the open row, unless it cannot happen.
-  void add(double probability, Outcome outcome) {
+  void add(double probability, Parts... parts) {
     if (probability <= 0) return;
-    slots_.push_back({0, {outcome, outcome}});
+    slots_.push_back({0, {std::array{parts, parts}...}});
     shares_.push_back(probability);
   }
 
@@ -62,8 +60,10 @@ class AliasTable {
     for (std::size_t next = 0; next < large && large < size; ++next) {
       const std::uint32_t lender = order_[next];
       const std::uint32_t borrower = order_[large];
-      slots[lender].threshold = static_cast<std::uint64_t>(shares_[lender] * 0x1p64);
-      slots[lender].outcomes[1] = slots[borrower].outcomes[0];
+      slots[lender].threshold = threshold(lender, size, shares_[lender]);
+      [&]<std::size_t... kPart>(std::index_sequence<kPart...>) {
+        ((get<kPart>(slots[lender].parts)[1] = get<kPart>(slots[borrower].parts)[0]), ...);
+      }(std::index_sequence_for<Parts...>{});
       shares_[borrower] = (shares_[borrower] + shares_[lender]) - 1;
       if (shares_[borrower] < 1) ++large;
     }
@@ -78,23 +78,30 @@ class AliasTable {
   [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
   [[nodiscard]] std::span<Slot> slots() { return slots_; }
 
-  /// The first half of a draw. Picking for many lanes before resolving any overlaps their cache misses.
-  [[nodiscard]] Pick prefetch(std::size_t index, std::uint64_t random) const {
-    const Pick picked = pick(row(index), random);
-    __builtin_prefetch(slots_.data() + picked.slot);
-    return picked;
+  /// The first half of a draw. Finding many lanes' slots before reading any overlaps their cache misses.
+  [[nodiscard]] std::size_t prefetch(std::size_t index, std::uint64_t random) const {
+    const std::size_t slot = slot_for(row(index), random);
+    __builtin_prefetch(slots_.data() + slot);
+    return slot;
   }
 
-  [[nodiscard]] Outcome resolve(Pick picked) const {
-    const Slot& slot = slots_[picked.slot];
-    return slot.outcomes[slot.side(picked.rest)];
+  /// The second half: one part of the outcome.
+  template <std::size_t kPart = 0>
+  [[nodiscard]] auto resolve(std::size_t slot, std::uint64_t random) const {
+    return get<kPart>(slots_[slot].parts)[slots_[slot].side(random)];
   }
 
-  [[nodiscard]] Outcome draw(std::size_t index, std::uint64_t random) const {
-    return resolve(pick(row(index), random));
+  [[nodiscard]] auto draw(std::size_t index, std::uint64_t random) const {
+    return resolve(slot_for(row(index), random), random);
   }
 
  private:
+  /// The random number that cuts a slot's range after `share` of it.
+  static std::uint64_t threshold(std::size_t slot, std::size_t slots, double share) {
+    using Wide = unsigned __int128;
+    return static_cast<std::uint64_t>(((Wide{slot} << 64U) + static_cast<std::uint64_t>(share * 0x1p64)) / slots);
+  }
+
   Table<Slot> slots_;
   Table<std::uint32_t> starts_{0};
   std::vector<double> shares_;

@@ -24,10 +24,11 @@ class FusedSampler final : public FiniteSampler {
 
   FusedSampler(StepGraph& graph, std::size_t cells, Report report) : cells_(cells), report_(report) {
     table_.reserve(graph.edges());
-    std::vector<std::uint32_t> latest_label(cells, 0);
+    std::vector<std::uint32_t> latest_label(cells, kNone);
+std::vector<std::uint32_t> earlier_label;
     for (std::uint32_t node = 0; node < graph.nodes(); ++node) {
       graph.each_edge(node, [&](double probability, std::uint32_t next, std::uint32_t cell, double reward) {
-        table_.add(probability, {{next, 0}, label_of(cell, reward, latest_label[cell])});
+        table_.add(probability, {next, 0}, label_of(cell, reward, latest_label[cell], earlier_label));
         return true;
       });
       table_.close_row();
@@ -36,7 +37,7 @@ class FusedSampler final : public FiniteSampler {
     }
     // An outcome holds the row that it leads to, which saves each step a look-up.
     for (auto& slot : table_.slots()) {
-      for (Outcome& outcome : slot.outcomes) outcome.next = table_.row(outcome.next.first);
+      for (Row& next : get<kNext>(slot.parts)) next = table_.row(next.first);
     }
     for (const auto& start : graph.starts()) starts_.add(start.probability, table_.row(start.node));
     starts_.close_row();
@@ -57,9 +58,9 @@ class FusedSampler final : public FiniteSampler {
 
   /// What a reported edge stands for. Several numbers can stand for the same step.
   [[nodiscard]] Edge edge(std::size_t number) const {
-    const Outcome outcome = table_.slots()[number / 2].outcomes[number % 2];
-    const Label& label = labels_[outcome.label];
-    return {sources_[number / 2], sources_[outcome.next.first], label.cell, label.reward};
+    const auto& [next, labels] = table_.slots()[number / 2].parts;
+    const std::uint32_t label = labels.at(number % 2);
+    return {sources_[number / 2], sources_[next.at(number % 2).first], label_cells_[label], label_rewards_[label]};
   }
 
   void start(Chains& chains) const override {
@@ -88,30 +89,27 @@ class FusedSampler final : public FiniteSampler {
   }
 
  private:
-  struct Outcome {
-    Row next;
-    std::uint32_t label;
-  };
-
-  /// Most edges share a cell and a reward with many others, so those stay in a small table of their own.
-  struct Label {
-    double reward;
-    std::uint32_t cell, earlier;
-  };
-
-  using Slot = AliasTable<Outcome>::Slot;
+  /// An outcome is the row that it leads to, and a label: a cell and a reward, which many edges share.
+  using Outcomes = AliasTable<Row, std::uint32_t>;
+  using Slot = Outcomes::Slot;
+  static constexpr std::size_t kNext = 0;
+  static constexpr std::size_t kLabel = 1;
+  static constexpr std::uint32_t kNone = ~0U;
   static constexpr std::size_t kRandomsAtOnce = 512;
   static constexpr int kLabelsTried = 8;
 
   [[nodiscard]] bool outgrows_cache() const { return table_.slots().size_bytes() > (std::size_t{1} << 19U); }
 
-  std::uint32_t label_of(std::uint32_t cell, double reward, std::uint32_t& latest) {
+  /// Looks among the cell's latest labels, which `earlier` links, before it makes a new one.
+  std::uint32_t label_of(std::uint32_t cell, double reward, std::uint32_t& latest, std::vector<std::uint32_t>& earlier) {
     std::uint32_t label = latest;
-    for (int tried = 0; label != 0 && tried < kLabelsTried; ++tried, label = labels_[label].earlier) {
-      if (labels_[label].reward == reward) return label;
+    for (int tried = 0; label != kNone && tried < kLabelsTried; ++tried, label = earlier[label]) {
+      if (label_rewards_[label] == reward) return label;
     }
-    labels_.push_back({reward, cell, latest});
-    return latest = static_cast<std::uint32_t>(labels_.size() - 1);
+    label_cells_.push_back(cell);
+    label_rewards_.push_back(reward);
+    earlier.push_back(latest);
+    return latest = static_cast<std::uint32_t>(earlier.size() - 1);
   }
 
   template <Report kReport>
@@ -125,62 +123,68 @@ class FusedSampler final : public FiniteSampler {
          done += chunk, first += chunk * lanes) {
       const std::span<std::uint64_t> batch(randoms.data(), std::min(chunk, steps - done) * lanes);
       chains.random.fill(batch);
+      const Walk<kReport> walk{table_.slots().data(), label_cells_.data(), label_rewards_.data(),
+                               &tape.cells[first], &tape.rewards[first]};
       if (lanes == 1) {
-        walk_one<kReport>(rows[0], batch, &tape.cells[first], &tape.rewards[first]);
+        walk.one(rows[0], batch);
       } else {
-        walk_many<kReport>(rows, batch, &tape.cells[first], &tape.rewards[first]);
+        walk.many(rows.data(), lanes, batch);
       }
     }
     std::memcpy(chains.position.data(), rows.data(), lanes * sizeof(Row));
   }
 
-  /// Bound by the number of instructions.
   template <Report kReport>
-  [[gnu::noinline]] void walk_many(std::span<Row> rows, std::span<const std::uint64_t> randoms,
-                                   std::uint32_t* __restrict cells, double* __restrict rewards) const {
-    const Slot* const slots = table_.slots().data();
-    const Label* const labels = labels_.data();
-    const std::size_t lanes = rows.size();
-    for (; !randoms.empty(); randoms = randoms.subspan(lanes), cells += lanes, rewards += lanes) {
-#pragma GCC unroll 4
-      for (std::size_t lane = 0; lane < lanes; ++lane) {
-        const Pick picked = pick(rows[lane], randoms[lane]);
-        const std::size_t side = slots[picked.slot].side(picked.rest);
-        const Outcome& outcome = slots[picked.slot].outcomes[side];
-        const Label& label = labels[outcome.label];
-        rows[lane] = outcome.next;
-        rewards[lane] = label.reward;
-        cells[lane] = kReport == Report::kCells ? label.cell : (2 * picked.slot) + side;
+  struct Walk {
+    const Slot* slots;
+    const std::uint32_t* label_cells;
+    const double* label_rewards;
+    std::uint32_t* cells;
+    double* rewards;
+
+    void record(std::size_t step, std::size_t slot, std::size_t side) const {
+      const std::uint32_t label = get<kLabel>(slots[slot].parts)[side];
+      rewards[step] = label_rewards[label];
+      cells[step] = kReport == Report::kCells ? label_cells[label] : (2 * slot) + side;
+    }
+
+    /// Bound by the number of instructions.
+    [[gnu::noinline]] void many(Row* rows, std::size_t lanes, std::span<const std::uint64_t> randoms) const {
+      Walk walk = *this;  // a local copy cannot alias what it writes
+      for (const std::uint64_t* random = randoms.data(); random != std::to_address(randoms.end()); random += lanes) {
+#pragma GCC unroll 8
+        for (std::size_t lane = 0; lane < lanes; ++lane) {
+          const std::size_t slot = slot_for(rows[lane], random[lane]);
+          const std::size_t side = walk.slots[slot].side(random[lane]);
+          rows[lane] = get<kNext>(walk.slots[slot].parts)[side];
+          walk.record(lane, slot, side);
+        }
+        walk.cells += lanes;
+        walk.rewards += lanes;
       }
     }
-  }
 
-  /// Bound by latency, so it loads both sides before it knows which it needs.
-  template <Report kReport>
-  [[gnu::noinline]] void walk_one(Row& position, std::span<const std::uint64_t> randoms,
-                                  std::uint32_t* __restrict cells, double* __restrict rewards) const {
-    const Slot* const slots = table_.slots().data();
-    const Label* const labels = labels_.data();
-    Row row = position;
-    for (std::size_t t = 0; t < randoms.size(); ++t) {
-      const Pick picked = pick(row, randoms[t]);
-      const Slot& slot = slots[picked.slot];
-      const std::size_t side = slot.side(picked.rest);
-      const auto kept = std::bit_cast<std::uint64_t>(slot.outcomes[0].next);
-      const auto lent = std::bit_cast<std::uint64_t>(slot.outcomes[1].next);
-      row = std::bit_cast<Row>(lent ^ ((kept ^ lent) & (side - 1)));
-      const Label& label = labels[slot.outcomes[side].label];
-      rewards[t] = label.reward;
-      cells[t] = kReport == Report::kCells ? label.cell : (2 * picked.slot) + side;
+    /// Bound by latency, so it loads both sides before it knows which it needs.
+    [[gnu::noinline]] void one(Row& position, std::span<const std::uint64_t> randoms) const {
+      const Walk walk = *this;
+      Row row = position;
+      for (std::size_t t = 0; t < randoms.size(); ++t) {
+        const std::size_t slot = slot_for(row, randoms[t]);
+        const std::size_t side = walk.slots[slot].side(randoms[t]);
+        const auto [own, lent] = std::bit_cast<std::array<std::uint64_t, 2>>(get<kNext>(walk.slots[slot].parts));
+        row = std::bit_cast<Row>(lent ^ ((own ^ lent) & (side - 1)));
+        walk.record(t, slot, side);
+      }
+      position = row;
     }
-    position = row;
-  }
+  };
 
   std::size_t cells_;
   Report report_;
-  AliasTable<Outcome> table_;
+  Outcomes table_;
   AliasTable<Row> starts_;
-  Table<Label> labels_{Label{}};  // label 0 stands for none
+  Table<std::uint32_t> label_cells_;
+Table<double> label_rewards_;
   std::vector<std::uint32_t> sources_, states_;
 };
 

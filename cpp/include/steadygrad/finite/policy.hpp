@@ -68,14 +68,14 @@ inline AliasTable<std::uint32_t> alias_table(const Matrix& probabilities) {
   return table;
 }
 
-/// The same for sparse rows, where `outcome(entry)` says what a stored entry stands for.
-template <class MakeOutcome>
-auto alias_table(const Distributions& rows, MakeOutcome outcome) {
-  AliasTable<decltype(outcome(0))> table;
+/// The same for sparse rows, where `parts(entry)...` say what a stored entry stands for.
+template <class... MakePart>
+auto alias_table(const Distributions& rows, MakePart... parts) {
+  AliasTable<decltype(parts(0))...> table;
   table.reserve(rows.nonZeros());
   for (Eigen::Index row = 0; row < rows.rows(); ++row) {
     for (int entry = rows.outerIndexPtr()[row]; entry < rows.outerIndexPtr()[row + 1]; ++entry) {
-      table.add(rows.valuePtr()[entry], outcome(entry));
+      table.add(rows.valuePtr()[entry], parts(entry)...);
     }
     table.close_row();
   }
@@ -83,8 +83,7 @@ auto alias_table(const Distributions& rows, MakeOutcome outcome) {
 }
 
 inline AliasTable<std::uint32_t> alias_table(const Distributions& rows) {
-  return alias_table(rows,
-                     [&](int entry) { return static_cast<std::uint32_t>(rows.innerIndexPtr()[entry]); });
+  return alias_table(rows, [&](int entry) { return static_cast<std::uint32_t>(rows.innerIndexPtr()[entry]); });
 }
 
 }  // namespace steadygrad

@@ -11,26 +11,18 @@ namespace steadygrad {
 
 /// The alias tables that do not depend on the policy. Build them once for a model.
 struct ModelTables {
-#pragma pack(push, 4)  // so that a slot is half a cache line
-  struct Move {
-    double reward;
-    /// The state entered; for a Markov chain, the stored entry.
-    std::uint32_t target;
-  };
-#pragma pack(pop)
-
   ModelTables(std::shared_ptr<const FiniteModel> source, bool is_chain)
       : model(std::move(source)),
-        moves(alias_table(model->parts().transitions,
-                          [&, &parts = model->parts()](int entry) {
-                            const int target = is_chain ? entry : parts.transitions.innerIndexPtr()[entry];
-                            return Move{parts.rewards[entry], static_cast<std::uint32_t>(target)};
-                          })),
+        moves(alias_table(
+            model->parts().transitions,
+            [&](int entry) -> std::uint32_t { return is_chain ? entry : model->parts().transitions.innerIndexPtr()[entry]; },
+            [&](int entry) { return model->parts().rewards[entry]; })),
         observations(alias_table(model->parts().observations)),
         start(alias_table(model->parts().start)) {}
 
   std::shared_ptr<const FiniteModel> model;
-  AliasTable<Move> moves;
+  /// The state entered, or for a Markov chain the stored entry; and the reward.
+  AliasTable<std::uint32_t, double> moves;
   AliasTable<std::uint32_t> observations, start;
 };
 
@@ -76,16 +68,16 @@ class StepwiseSampler final : public FiniteSampler {
   enum Field : std::uint8_t { kState, kView, kNode, kFields };
 
   struct Scratch {
-    explicit Scratch(std::size_t lanes) : randoms(lanes), picks(lanes), actions(lanes) {}
-    std::vector<std::uint64_t> randoms;
-    std::vector<Pick> picks;
+    explicit Scratch(std::size_t lanes) : randoms(lanes), choices(lanes), slots(lanes), actions(lanes) {}
+    std::vector<std::uint64_t> randoms, choices;
+    std::vector<std::size_t> slots;
     std::vector<std::uint32_t> actions;
   };
 
   // Each phase runs over all lanes before the next starts, so that their cache misses overlap.
   void step(Chains& chains, Scratch& scratch, Tape& tape, std::size_t first) const {
     const auto each_lane = [&](auto phase) {
-      for (std::size_t lane = 0; lane < scratch.picks.size(); ++lane) {
+      for (std::size_t lane = 0; lane < scratch.slots.size(); ++lane) {
         phase(lane, &chains.position[lane * kFields]);
       }
     };
@@ -93,25 +85,25 @@ class StepwiseSampler final : public FiniteSampler {
     if (!is_chain_) {
       chains.random.fill(scratch.randoms);
       each_lane([&](std::size_t lane, const std::uint32_t* at) {
-        scratch.picks[lane] = tables_->observations.prefetch(at[kView], scratch.randoms[lane]);
+        scratch.slots[lane] = tables_->observations.prefetch(at[kView], scratch.randoms[lane]);
       });
       act(chains, scratch, tape, first);
     }
     const std::size_t states = model_->states();
     chains.random.fill(scratch.randoms);
     each_lane([&](std::size_t lane, const std::uint32_t* at) {
-      scratch.picks[lane] =
+      scratch.slots[lane] =
           tables_->moves.prefetch((scratch.actions[lane] * states) + at[kState], scratch.randoms[lane]);
     });
     each_lane([&](std::size_t lane, std::uint32_t* at) {
-      const ModelTables::Move move = tables_->moves.resolve(scratch.picks[lane]);
-      tape.rewards[first + lane] = move.reward;
-      if (is_chain_) tape.cells[first + lane] = move.target;
+      const std::uint32_t target = tables_->moves.resolve(scratch.slots[lane], scratch.randoms[lane]);
+      tape.rewards[first + lane] = tables_->moves.resolve<1>(scratch.slots[lane], scratch.randoms[lane]);
+      if (is_chain_) tape.cells[first + lane] = target;
       if (model_->restarts() && happens(model_->parts().restart[at[kState]], chains.random())) {
         restart(at, chains.random());
         return;
       }
-      at[kState] = is_chain_ ? model_->parts().transitions.innerIndexPtr()[move.target] : move.target;
+      at[kState] = is_chain_ ? model_->parts().transitions.innerIndexPtr()[target] : target;
       at[kView] = model_->view_after(static_cast<int>(scratch.actions[lane]), static_cast<int>(at[kState]));
     });
   }
@@ -120,9 +112,7 @@ class StepwiseSampler final : public FiniteSampler {
     const std::uint32_t observations = model_->observations();
     const std::uint32_t actions = model_->actions();
     const std::uint32_t memory_cells = nodes_ * observations * nodes_;
-    chains.random.fill(scratch.randoms);
-    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
-      std::uint32_t row = tables_->observations.resolve(scratch.picks[lane]);
+    chains.random.fill(scratch.choices); for (std::size_t lane = 0; lane < tape.lanes; ++lane) { std::uint32_t row = tables_->observations.resolve(scratch.slots[lane], scratch.randoms[lane]);
       if (nodes_ > 0) {
         std::uint32_t& node = chains.position[(lane * kFields) + kNode];
         row += node * observations;
@@ -130,7 +120,7 @@ class StepwiseSampler final : public FiniteSampler {
         tape.second_cells[first + lane] = (row * nodes_) + node;
         row = node;
       }
-      scratch.actions[lane] = actions_.draw(row, scratch.randoms[lane]);
+      scratch.actions[lane] = actions_.draw(row, scratch.choices[lane]);
       tape.cells[first + lane] = memory_cells + (row * actions) + scratch.actions[lane];
     }
   }
