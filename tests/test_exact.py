@@ -242,3 +242,9 @@ def test_result_prints_with_names_and_converts_to_json():
 def test_bad_beta_is_refused(beta):
     with pytest.raises(sg.ModelError, match="beta"):
         sg.exact(random_pomdp(0), beta=beta)
+
+
+def test_a_controller_that_rounding_would_swamp_is_refused():
+    model = sg.POMDP(np.ones((2, 1, 1)), [[1, 0]])
+    with pytest.raises(sg.ConvergenceError, match="--discounted"):
+        sg.exact(model, sg.policies.Controller(model, 2, [40, 0, 0, 40, 1, 0, 0, 1]))

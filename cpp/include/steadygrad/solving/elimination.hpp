@@ -182,7 +182,8 @@ class Elimination {
       }
       for (int first = 0; first < front.pivots; first += kPanel) {
         if (!eliminate(block, front, first, std::min(first + kPanel, front.pivots))) return;
-        if ((unpolled_ += 2.0 * kPanel * m * m) < kFlopsBetweenPolls) continue;
+        unpolled_ += 2.0 * kPanel * m * m;
+        if (unpolled_ < kFlopsBetweenPolls) continue;
         unpolled_ = 0;
         poll();
       }

@@ -38,7 +38,8 @@ class Fronts {
       return;
     }
     Order order = choose_order(rates, max_entries);
-    if (std::isinf(flops_ = order.flops)) return;
+    flops_ = order.flops;
+    if (std::isinf(flops_)) return;
     position_ = std::move(order.position);
     sort_entries(rates);
     list_members(group_pivots(order.parent, order.below), order.below);

@@ -167,7 +167,8 @@ struct Order {
           ++below[column];
         }
       }
-      if ((entries = 2 * static_cast<double>(filled)) > max_entries) return;
+      entries = 2 * static_cast<double>(filled);
+      if (entries > max_entries) return;
     }
     flops = std::accumulate(below.begin(), below.end(), 0.0,
                             [](double sum, double k) { return sum + (2 * k * k); });

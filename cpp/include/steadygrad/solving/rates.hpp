@@ -81,7 +81,7 @@ class Rates {
 
   /// A guess at a state of high stationary probability: where a short, repeatable walk stays longest.
   [[nodiscard]] int busy_state() const {
-    std::minstd_rand random;  // NOLINT(cert-msc32-c, cert-msc51-cpp): one chain, one answer
+    std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): one chain, one answer
     std::vector<double> stay(size());
     const std::size_t budget = 200 + std::min(entries(), std::size_t{4} * size());
     int state = 0;
