@@ -16,6 +16,7 @@ void bind_finite_model(py::module_& module);
 void bind_finite_samplers(py::module_& module);
 void bind_runs(py::module_& module);
 void bind_streams(py::module_& module);
+void bind_simulators(py::module_& module);
 void bind_solving(py::module_& module);
 
 /// Lets Ctrl-C through.

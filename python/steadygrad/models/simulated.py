@@ -1,0 +1,33 @@
+"""Models that can only be stepped."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ..policies.base import Policy
+from ..policies.linear import Linear
+from ..policies.tabular import Tabular
+from ..spaces import Spaces
+from .base import Model
+
+
+class SimulatedModel(Model, ABC):
+    """A model that the engine knows as an `Environment`."""
+
+    spaces: Spaces
+    #: Whether steps can take a time other than 1.
+    durations = False
+    #: For an environment that holds its own state: its lanes. They form one group, on the calling thread.
+    fixed_lanes = 0
+    #: What to tell a caller whose steps took no time at all.
+    no_time_remedy = "Take more steps, or give the steps a duration above 0."
+
+    @abstractmethod
+    def environment(self) -> Any:
+        """The engine's `Environment`. Each run asks for it, so keep whatever is slow to build."""
+
+    def default_policy(self) -> Policy:
+        """The uniform table on finite spaces, and `Linear` at zero on others, unless another was set."""
+        if self._default_policy is not None:
+            return self._default_policy
+        finite = self.spaces.n_observations and self.spaces.n_actions
+        return Tabular(self) if finite else Linear(self)
