@@ -21,6 +21,8 @@ _HOMES = {
     "explore": "models.explore",
     "load_policy": "policies.loading",
     "load": "cassandra",
+    "Fit": "optimization.fit",
+    "optimize": "optimization.optimize",
     "exact": "solving.exact",
     "bias_bound": "theorems.bound",
     "discounted_identity": "theorems.values",
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from .models.chain import MarkovChain as MarkovChain
     from .models.explore import explore as explore
     from .models.pomdp import POMDP as POMDP
+    from .optimization.fit import Fit as Fit
+    from .optimization.optimize import optimize as optimize
     from .policies.loading import load_policy as load_policy
     from .solving.exact import exact as exact
     from .spaces import Spaces as Spaces

@@ -9,6 +9,9 @@ from .. import arguments
 from ..arguments import Floats, label
 from ..spaces import Spaces
 
+_SHOWN = 0.05
+_MOST_COLUMNS = 12
+
 
 def table(spaces: Spaces, memory: Floats, actions: Floats, threshold: float) -> str:
     """A line for each node that is likely to be reached, and each observation."""
@@ -34,6 +37,23 @@ def to_dot(spaces: Spaces, memory: Floats, actions: Floats, threshold: float) ->
                 edges[target].append(_with_chance(label(spaces.observation_names, observation), row[target]))
         lines += [f"{node} -> {target} {_dot_label(edges[target])}" for target in sorted(edges)]
     return "digraph controller {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def by_node(spaces: Spaces, memory: Floats, actions: Floats) -> tuple[list[int], dict[str, list[str]]]:
+    """The nodes that are likely to be reached, and columns for them: the action, and the next nodes."""
+    reached = _reached(memory, _SHOWN)
+    columns = {"action": likely_actions(spaces, actions[list(reached)])}
+    if (n_observations := len(reached[0])) <= _MOST_COLUMNS:
+        for seen in range(n_observations):
+            heading = f"after {label(spaces.observation_names, seen)}"
+            heading += f" ({seen})" * (heading in columns)
+            columns[heading] = [", ".join(_choices(rows[seen], _SHOWN, str)) for rows in reached.values()]
+    return list(reached), columns
+
+
+def likely_actions(spaces: Spaces, table: Floats) -> list[str]:
+    """Each row of a table of actions' probabilities, as text."""
+    return [", ".join(_actions(spaces, row, _SHOWN)) for row in table]
 
 
 def _reached(memory: Floats, threshold: float) -> dict[int, Floats]:

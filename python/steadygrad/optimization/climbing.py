@@ -1,0 +1,102 @@
+"""Local ascent on exact gradients: L-BFGS-B, and moves that a saturated softmax cannot stall."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from ..arguments import Floats
+from ..policies import Controller, Policy, Tabular
+from ..solving.weights import cells
+from .objective import Objective, Trial
+
+#: A gain counts if it is this share of all the gain so far.
+TOLERANCE = 1e-9
+#: The chance that a table keeps for a choice that it has given up, so that runs stay in one class.
+FLOOR = 1e-10
+_SHARES = (1, 1 / 4, 1 / 16, 1 / 128)
+_FIRST_STEPS = (1, 1e-2, 1e-5)
+
+
+def climb(objective: Objective, trial: Trial, iterations: int, *, record: bool = True) -> Trial:
+    """One round of L-BFGS-B, begun again with a shorter first step if it gets nowhere."""
+    for length in _FIRST_STEPS:
+        top, blocked = _quasi_newton(objective, trial, length * _units(objective, trial), iterations, record)
+        if top is not trial or not blocked:
+            break
+    return top
+
+
+def improve_rows(objective: Objective, trial: Trial) -> Trial:
+    """Conservative policy iteration: move each row of a table towards its best choice, while that pays.
+
+    The gradient in a logit vanishes with its probability, and with the visits to its row. This does not.
+    """
+    while isinstance(policy := trial.candidate, Tabular | Controller):
+        advantages = cells(trial.steady).advantages
+        greedy = np.concatenate(
+            list(map(_greedy, policy.logits(), _split(policy, advantages), policy.tables))
+        )
+        now = np.concatenate([table.ravel() for table in policy.tables])
+        for share in _SHARES:
+            moved = objective.moved(policy, np.log(np.maximum(now + share * (greedy - now), FLOOR)))
+            if moved is not None and gains(moved, trial):
+                break
+        else:
+            break
+        trial = moved
+        if share < 1:
+            break
+    return trial
+
+
+def gains(new: Trial, old: Trial, tolerance: float = TOLERANCE) -> bool:
+    """Whether `new` is better by enough to go on."""
+    return new.gain - old.gain > tolerance * abs(new.gain)
+
+
+def _split(policy: Policy, by_cell: Floats) -> list[Floats]:
+    return np.split(by_cell, np.cumsum([table.size for table in policy.tables])[:-1])
+
+
+def _greedy(logits: Floats, advantages: Floats, table: Floats) -> Floats:
+    """Rows with nothing to gain stay as they are."""
+    allowed = np.where(logits > -np.inf, advantages.reshape(table.shape), -np.inf)
+    best = np.arange(table.shape[1]) == allowed.argmax(axis=1)[:, None]
+    worthwhile = allowed.max(axis=1, keepdims=True) > TOLERANCE * np.abs(advantages).max()
+    return np.where(worthwhile, best, table).ravel()
+
+
+def _units(objective: Objective, trial: Trial) -> Floats:
+    """A first step for each parameter. A chain's may differ by many powers of ten."""
+    low, high = objective.run.bounds
+    sizes = np.abs(trial.theta) / 2 * (not isinstance(trial.candidate, Policy))
+    if sizes.any():  # a parameter that is passing through 0 is not small by nature
+        sizes = np.maximum(sizes, np.abs(objective.first_theta) / 2)
+    return np.minimum(np.where(sizes > 0, sizes, 1), np.where(high > low, high - low, 1))
+
+
+def _quasi_newton(
+    objective: Objective, start: Trial, units: Floats, iterations: int, record: bool
+) -> tuple[Trial, bool]:
+    """The best point met, and whether any could not be solved. Its units are free of the rewards."""
+    top, blocked = start, False
+    low, high = ((end - start.theta) / units for end in objective.run.bounds)
+    pinned = np.where(start.gradient > 0, high, low) == 0
+    if not (scale := np.abs(start.gradient * units * ~pinned).max(initial=0)) > 1e-250:
+        return top, blocked
+
+    def loss(step: Floats) -> tuple[float, Floats]:
+        nonlocal top, blocked
+        theta = np.select([step <= low, step >= high], objective.run.bounds, start.theta + step * units)
+        trial = objective.moved(start.candidate, theta, record=record) if step.any() else start
+        if trial is None:  # worse than anything so far, so that the line search turns back
+            blocked = True
+            return (top.gain - start.gain) / scale * -0.9 + 0.1, np.zeros(len(step))
+        top = trial if trial.gain > top.gain else top
+        return (start.gain - trial.gain) / scale, -trial.gradient * units / scale
+
+    options: Any = {"maxiter": iterations, "ftol": TOLERANCE, "gtol": TOLERANCE, "maxcor": 20}
+    bounds = Bounds(low, high) if np.isfinite([low, high]).any() else None
+    minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return top, blocked

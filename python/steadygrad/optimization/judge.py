@@ -1,0 +1,107 @@
+"""The last word on a run: what its answer really earns, and whether that beats the start."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..errors import ConvergenceError
+from ..estimation.estimate import estimate
+from ..models.base import Model
+from ..models.finite import FiniteModel
+from ..solving.steady import SteadyState
+from .candidates import Candidate, pair
+from .run import Run
+
+#: Exact answers are affordable up to this many transitions, where a solve takes about a second,
+_MOST_ENTRIES = 3_000_000
+#: and, above the few that are always quick, up to this many for each second of the budget.
+_FEW_ENTRIES, _ENTRIES_A_SECOND = 200_000, 100_000
+#: The part of the budget that is kept for fresh runs.
+_SHARE = 0.1
+_FEWEST_STEPS = 100
+#: A lead of this many standard errors did not come from the choosing.
+_CLEAR = 4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A candidate's average reward. `stderr` is None where that is exact."""
+
+    candidate: Candidate
+    reward: float
+    stderr: float | None = None
+
+
+def affordable(model: Model, seconds: float | None) -> bool:
+    """Whether a run can rest on exact solves. It goes by size alone, so that runs repeat."""
+    if not isinstance(model, FiniteModel):
+        return False
+    most = _MOST_ENTRIES if seconds is None else min(_MOST_ENTRIES, _ENTRIES_A_SECOND * seconds)
+    return model.transition_rows.nnz <= max(most, _FEW_ENTRIES)
+
+
+class Judge:
+    """Made before the method runs. It takes what it will need out of the run's budget."""
+
+    def __init__(self, run: Run, start: Candidate, exactly: bool) -> None:
+        self._run, self._start = run, start
+        self._to_beat: Verdict | None = None
+        began = time.perf_counter()
+        if exactly:
+            with suppress(ConvergenceError):
+                known = map(self._solved, dict.fromkeys([run.candidate, start]))
+                self._to_beat = max(known, key=lambda verdict: verdict.reward)
+        self.solve_seconds = time.perf_counter() - began
+        self._steps, self._deadline = run.steps, run.deadline
+
+    def reserve(self) -> None:
+        """Once the budget is settled: shorten it by the time and the steps of the verdict."""
+        run = self._run
+        self._steps, self._deadline = run.steps, run.deadline
+        if self._to_beat is not None:
+            run.deadline -= 1.5 * self.solve_seconds + 0.02 * min(run.seconds_left, 10)
+            if self._to_beat.candidate is not run.candidate or not run.snapshot.points:
+                run.record(self._to_beat.candidate, self._to_beat.reward)
+            return
+        if run.deadline < math.inf:
+            run.deadline -= _SHARE * run.seconds_left
+        if run.steps < math.inf:
+            run.steps -= int(_SHARE * run.steps)
+
+    def verdict(self) -> Verdict:
+        """The better of the answer and the start, with a reward that played no part in the choice."""
+        answer = self._run.candidate
+        if self._to_beat is not None:
+            with suppress(ConvergenceError):
+                solved = self._solved(answer)
+                return solved if solved.reward >= self._to_beat.reward else self._to_beat
+        if answer is self._start:
+            return self._sampled(answer, 1)
+        old = self._sampled(self._start, 1 / 4)
+        new = self._sampled(answer, 2 / 3)
+        if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
+            return new
+        return self._sampled(answer if new.reward >= old.reward else self._start, 1)
+
+    def _solved(self, candidate: Candidate) -> Verdict:
+        if self._run.solved is not None and self._run.solved[0] is candidate:
+            return Verdict(*self._run.solved)
+        return Verdict(candidate, SteadyState(*pair(self._run.model, candidate)).average_reward)
+
+    def _sampled(self, candidate: Candidate, share: float) -> Verdict:
+        """A fresh run on this share of what is left, and no longer than the search took."""
+        run = self._run
+        seconds = min(self._deadline - time.perf_counter(), max(time.perf_counter() - run.began, 0.5))
+        steps = min(self._steps - run.steps_taken, max(run.steps_taken, 10**5))
+        result = estimate(
+            *pair(run.model, candidate),
+            steps=max(int(share * steps), _FEWEST_STEPS),
+            seconds=max(0.9 * share * seconds, 1e-3) if self._deadline < math.inf else None,
+            seed=run.fresh_seed(),
+            threads=run.threads,
+            executor=run.executor,
+            progress=False,
+        )
+        run.spend(result.steps)
+        return Verdict(candidate, result.average_reward, result.average_reward_stderr)
