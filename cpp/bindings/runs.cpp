@@ -52,6 +52,23 @@ std::vector<Batch> advance_groups(const Sampler& sampler, const std::vector<Grou
   });
 }
 
+/// The batch, or nothing if time ran out first; the same call then carries on.
+std::optional<Batch> advance_within(Group& group, const Sampler& sampler, std::uint64_t steps,
+                                    double seconds) {
+  struct TimeUp {};
+  const py::gil_scoped_release released;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  std::optional<Batch> batch;
+  try {
+    batch = group.advance(sampler, steps, [&](std::uint64_t) {
+      if (std::chrono::steady_clock::now() >= end) throw TimeUp{};
+    });
+  } catch (const TimeUp&) {  // NOLINT(bugprone-empty-catch): the empty result says so
+  }
+  group.release_spare_memory();
+  return batch;
+}
+
 Eigen::Map<const Eigen::ArrayXd> flat(const Array<double>& values) { return {values.data(), values.size()}; }
 
 /// NumPy's rows are Eigen's columns.
@@ -96,6 +113,7 @@ void bind_runs(py::module_& module) {
       .def_property_readonly("lanes", [](const Group& group) { return group.plan().lanes; })
       .def_property_readonly("spectrum",
                              [](const Group& group) { return unpack(group.weigher().spectrum()); })
+      .def("advance_within", &advance_within)
       .def(pickled<Group>());
   module.def("lay_out", &groups_for, "sampler"_a, "weighing"_a, "steps"_a, "open_ended"_a = false,
              "chains"_a = 0, "mixing_time"_a = 0.0, "warms_up"_a = true, "seed"_a = 0, "first_stream"_a = 0,

@@ -88,4 +88,8 @@ def workers_for(threads: int | None, executor: Any) -> Workers:
     count = (
         usable_cores() if threads is None else arguments.whole_number("threads", threads, 1, limits.THREADS)
     )
-    return Threads(count)
+    if executor is None:
+        return Threads(count)
+    from .cluster import Cluster
+
+    return Cluster(executor)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "steadygrad/weigh/weigher.hpp"
 
@@ -46,25 +47,15 @@ class Group {
     if (plan.block == 0) plan_.block = std::max({kBlockBytes / step_bytes, overhead, std::size_t{1}});
   }
 
-  /// Weighs the next `steps` steps of each lane.
+  /// Weighs the next `steps` steps of each lane. If the watcher throws, the same call carries on from there.
   Batch advance(const Sampler& sampler, std::uint64_t steps, const Watcher& watcher) {
     if (chains_.lanes == 0) start(sampler, watcher);
-    Batch batch = weigher_.open_batch();
-    steps = std::min(steps, plan_.limit - (sampled_ - tape_.length));
-    while (steps > 0) {
-      const std::size_t block = std::min<std::uint64_t>(steps, plan_.block);
-      while (tape_.length < block + hold_ && sampled_ < plan_.limit) {
-        const auto more =
-            std::min<std::uint64_t>({block + hold_ - tape_.length, plan_.limit - sampled_, slice()});
-        sampler.sample(chains_, more, tape_);
-        sampled_ += more;
-        watcher(more * plan_.lanes);
-      }
-      weigher_.settle(tape_, block, batch, sampler.pull_back());
-      steps -= block;
+    if (!warm_) {
+      if (plan_.warm_up > 0) weigh(sampler, plan_.warm_up, watcher);
+      weigher_.reset_spectrum();
+      warm_ = true;
     }
-    weigher_.close_batch(batch);
-    return batch;
+    return weigh(sampler, steps, watcher);
   }
 
   /// For a group that must wait its turn.
@@ -78,7 +69,7 @@ class Group {
   [[nodiscard]] const GroupPlan& plan() const { return plan_; }
   [[nodiscard]] const Weigher& weigher() const { return weigher_; }
 
-  void members(auto& visit) { visit(plan_, hold_, sampled_, chains_, tape_, weigher_); }
+  void members(auto& visit) { visit(plan_, hold_, sampled_, chains_, tape_, weigher_, warm_, batch_, owed_); }
 
  private:
   static constexpr std::size_t kBlockBytes = std::size_t{1} << 18U;
@@ -96,8 +87,27 @@ class Group {
       sampler.sample(chains_, 1, spare);
       watcher(plan_.spare_steps);
     }
-    if (plan_.warm_up > 0) advance(sampler, plan_.warm_up, watcher);
-    weigher_.reset_spectrum();
+  }
+
+  Batch weigh(const Sampler& sampler, std::uint64_t steps, const Watcher& watcher) {
+    if (owed_ == 0) {
+      batch_ = weigher_.open_batch();
+      owed_ = std::min(steps, plan_.limit - (sampled_ - tape_.length));
+    }
+    while (owed_ > 0) {
+      const std::size_t block = std::min<std::uint64_t>(owed_, plan_.block);
+      while (tape_.length < block + hold_ && sampled_ < plan_.limit) {
+        const auto more =
+            std::min<std::uint64_t>({block + hold_ - tape_.length, plan_.limit - sampled_, slice()});
+        sampler.sample(chains_, more, tape_);
+        sampled_ += more;
+        watcher(more * plan_.lanes);
+      }
+      weigher_.settle(tape_, block, batch_, sampler.pull_back());
+      owed_ -= block;
+    }
+    weigher_.close_batch(batch_);
+    return std::exchange(batch_, {});
   }
 
   GroupPlan plan_;
@@ -106,6 +116,10 @@ class Group {
   Chains chains_;
   Tape tape_;
   Weigher weigher_;
+  bool warm_ = false;
+  /// The batch under way, and the steps of each lane that it still needs.
+  Batch batch_;
+  std::uint64_t owed_ = 0;
 };
 
 }  // namespace steadygrad
