@@ -14,8 +14,20 @@ from .objective import Objective, Trial
 TOLERANCE = 1e-9
 #: The chance that a table keeps for a choice that it has given up, so that runs stay in one class.
 FLOOR = 1e-10
+#: Iterations of L-BFGS-B. Tables have a second kind of move, which should get its turn soon.
+SHORT_ROUND, _LONG_ROUND = 30, 300
 _SHARES = (1, 1 / 4, 1 / 16, 1 / 128)
 _FIRST_STEPS = (1, 1e-2, 1e-5)
+
+
+def ascend(objective: Objective, trial: Trial) -> Trial:
+    """A local maximum near `trial`."""
+    iterations = SHORT_ROUND if isinstance(trial.candidate, Tabular | Controller) else _LONG_ROUND
+    while True:
+        top = improve_rows(objective, climb(objective, trial, iterations))
+        if not gains(top, trial, 1e-7):
+            return top
+        trial, iterations = top, min(2 * iterations, _LONG_ROUND)
 
 
 def climb(objective: Objective, trial: Trial, iterations: int, *, record: bool = True) -> Trial:

@@ -3,13 +3,12 @@
 import numpy as np
 
 from ..arguments import Floats
-from ..policies import Controller, Policy, Tabular
-from .climbing import climb, gains, improve_rows
-from .objective import Objective, Trial
+from ..policies import Controller, Policy
+from .climbing import SHORT_ROUND, ascend, climb, gains
+from .controllers import can_plan, find_controller
+from .objective import Objective
 from .run import CONVERGED, Run
 
-#: Iterations of L-BFGS-B in a round. Tables have a second kind of move, which should get its turn soon.
-_ITERATIONS, _TABLE_ITERATIONS = 300, 30
 #: A softmax is saturated if its logits differ by more than the first of these, and is softened to the second.
 _SATURATED, _SOFT = 10.0, 3.0
 
@@ -17,24 +16,16 @@ _SATURATED, _SOFT = 10.0, 3.0
 def exact(run: Run) -> str:
     """Climb until nothing is gained, and then once more from a softer policy in case that was a plateau."""
     objective = Objective(run)
+    if isinstance(run.candidate, Controller) and can_plan(run):
+        return find_controller(objective)
     top = ascend(objective, objective.best)
     if isinstance(policy := top.candidate, Policy) and (gap := _widest_gap(policy)) > _SATURATED:
         soft = objective.moved(_Tempered(policy, gap / _SOFT), top.theta, record=False)
         if soft is not None:
-            theta = climb(objective, soft, _TABLE_ITERATIONS, record=False).theta
+            theta = climb(objective, soft, SHORT_ROUND, record=False).theta
             if (again := objective.moved(policy, theta)) is not None and gains(again, top):
                 ascend(objective, again)
     return CONVERGED
-
-
-def ascend(objective: Objective, trial: Trial) -> Trial:
-    """A local maximum near `trial`."""
-    iterations = _TABLE_ITERATIONS if isinstance(trial.candidate, Tabular | Controller) else _ITERATIONS
-    while True:
-        top = improve_rows(objective, climb(objective, trial, iterations))
-        if not gains(top, trial, 1e-7):
-            return top
-        trial, iterations = top, min(2 * iterations, _ITERATIONS)
 
 
 def _widest_gap(policy: Policy) -> float:
