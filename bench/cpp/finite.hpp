@@ -27,7 +27,9 @@ inline Eigen::ArrayXd limit_at_beta(const Distributions& transitions, const Dist
                                     const Matrix& rewards, const Matrix& policy) {
   const Eigen::Index states = rewards.cols();
   const Matrix chosen = (observations * policy).transpose();  // by action and state
-  const auto by_action = [&](const Eigen::VectorXd& flat) { return flat.reshaped<Eigen::RowMajor>(chosen.rows(), states).eval(); };
+  const auto by_action = [&](const Eigen::VectorXd& flat) {
+    return flat.reshaped<Eigen::RowMajor>(chosen.rows(), states).eval();
+  };
   Eigen::VectorXd stationary = Eigen::VectorXd::Constant(states, 1.0 / static_cast<double>(states));
   for (double change = 1; change > 1e-12;) {
     const Matrix flows = chosen * stationary.asDiagonal();
@@ -37,28 +39,33 @@ inline Eigen::ArrayXd limit_at_beta(const Distributions& transitions, const Dist
   }
   Matrix values = rewards;
   for (double left = 1; left > 1e-10; left *= kBeta) {
-    values = rewards + kBeta * by_action(transitions * values.cwiseProduct(chosen).colwise().sum().transpose());
+    values =
+        rewards + kBeta * by_action(transitions * values.cwiseProduct(chosen).colwise().sum().transpose());
   }
-  const Matrix weights = (observations.transpose() * (values * stationary.asDiagonal()).transpose()).cwiseProduct(policy);
+  const Matrix weights =
+      (observations.transpose() * (values * stationary.asDiagonal()).transpose()).cwiseProduct(policy);
   return steadygrad::softmax_pull_back(policy, weights.reshaped<Eigen::RowMajor>());
 }
 
 /// `rewards` are by action and state.
-inline Workload finite_workload(const Distributions& transitions, const Distributions& observations, const Matrix& rewards) {
+inline Workload finite_workload(const Distributions& transitions, const Distributions& observations,
+                                const Matrix& rewards) {
   const auto states = static_cast<int>(transitions.cols());
   Eigen::VectorXd by_entry(transitions.nonZeros());
   for (int row = 0; row < transitions.rows(); ++row) {
     const int first = transitions.outerIndexPtr()[row];
-    by_entry.segment(first, transitions.outerIndexPtr()[row + 1] - first).setConstant(rewards(row / states, row % states));
+    by_entry.segment(first, transitions.outerIndexPtr()[row + 1] - first)
+        .setConstant(rewards(row / states, row % states));
   }
   const Distributions start = distributions(1, states, [](int, auto add) { add(0, 1); });
   const auto model = std::make_shared<const steadygrad::FiniteModel>(
       steadygrad::FiniteParts{transitions, by_entry, observations, start, {}});
-  const Matrix logits = Matrix::NullaryExpr(observations.cols(), rewards.rows(), [](Eigen::Index y, Eigen::Index a) {
-    return std::sin(static_cast<double>(1 + y + (2 * a)));
-  });
-  return {[=](const steadygrad::Options& options) { return steadygrad::estimate(model, logits, options); },
-          limit_at_beta(transitions, observations, rewards, steadygrad::TablePolicy::softmax(logits).actions)};
+  const Matrix logits = Matrix::NullaryExpr(
+      observations.cols(), rewards.rows(),
+      [](Eigen::Index y, Eigen::Index a) { return std::sin(static_cast<double>(1 + y + (2 * a))); });
+  return {
+      [=](const steadygrad::Options& options) { return steadygrad::estimate(model, logits, options); },
+      limit_at_beta(transitions, observations, rewards, steadygrad::TablePolicy::softmax(logits).actions)};
 }
 
 /// 4 actions, 8 successors and up to 100 observations, of which each state shows two.
@@ -66,13 +73,15 @@ inline Workload random_model(int states) {
   steadygrad::Random random(1, 0);
   const auto spread = [&](int count, int columns) {
     return [&random, count, columns](int, auto add) {
-      for (int k = 1; k <= count; ++k) add(static_cast<int>(random() % columns), 2.0 * k / (count * (count + 1)));
+      for (int k = 1; k <= count; ++k)
+        add(static_cast<int>(random() % columns), 2.0 * k / (count * (count + 1)));
     };
   };
   const int seen = std::clamp(states / 8, 2, 100);
   const Distributions transitions = distributions(4 * states, states, spread(8, states));
   const Distributions observations = distributions(states, seen, spread(2, seen));
-  const Matrix rewards = Matrix::NullaryExpr(4, states, [&] { return static_cast<double>(random() % 1000) / 500; });
+  const Matrix rewards =
+      Matrix::NullaryExpr(4, states, [&] { return static_cast<double>(random() % 1000) / 500; });
   return finite_workload(transitions, observations, rewards);
 }
 
@@ -86,9 +95,11 @@ inline Workload queue(int places) {
     add(std::max(jobs - 1, 0), 1 - kArrival);
   });
   const int seen = std::min(states, 3);
-  const Distributions observations = distributions(states, seen, [&](int jobs, auto add) { add(std::min(jobs, seen - 1), 1); });
+  const Distributions observations =
+      distributions(states, seen, [&](int jobs, auto add) { add(std::min(jobs, seen - 1), 1); });
   const Matrix rewards = Matrix::NullaryExpr(2, states, [&](Eigen::Index admit, Eigen::Index jobs) {
-    return (jobs < places ? 3 * kArrival * static_cast<double>(admit) : 0) - (0.1 * static_cast<double>(jobs));
+    return (jobs < places ? 3 * kArrival * static_cast<double>(admit) : 0) -
+           (0.1 * static_cast<double>(jobs));
   });
   return finite_workload(transitions, observations, rewards);
 }

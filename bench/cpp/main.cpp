@@ -34,9 +34,11 @@ bool time_and_check(const bench::Workload& workload, const steadygrad::Options& 
   const double standard_errors = errors.matrix().norm() / estimate.standard_error.matrix().norm();
   const bool agrees = standard_errors < 4;
   std::cout << static_cast<double>(options.steps) / seconds.count() / 1e6 << " million steps a second\n"
-            << "average reward " << estimate.average_reward << " +- " << estimate.average_reward_standard_error << '\n'
+            << "average reward " << estimate.average_reward << " +- "
+            << estimate.average_reward_standard_error << '\n'
             << "gradient " << 100 * errors.matrix().norm() / workload.known_gradient.matrix().norm()
-            << "% from the known value, or " << standard_errors << " standard errors: " << (agrees ? "agrees" : "WRONG") << '\n';
+            << "% from the known value, or " << standard_errors
+            << " standard errors: " << (agrees ? "agrees" : "WRONG") << '\n';
   return agrees;
 }
 
@@ -47,13 +49,16 @@ int main(int argc, char** argv) try {
   const auto known = workloads();
   if (words.size() != 5 || !known.contains(words[1])) {
     std::cerr << "usage: steadygrad-bench MODEL SIZE STEPS THREADS\n";
-    for (const auto& [name, entry] : known) std::cerr << "  " << name << ": SIZE counts " << entry.second << '\n';
+    for (const auto& [name, entry] : known)
+      std::cerr << "  " << name << ": SIZE counts " << entry.second << '\n';
     return 2;
   }
   const steadygrad::Options options{.steps = static_cast<std::uint64_t>(count("STEPS", words[3], 1e18)),
                                     .beta = bench::kBeta,
                                     .threads = static_cast<std::size_t>(count("THREADS", words[4], 4096))};
-  return time_and_check(known.at(words[1]).first(static_cast<int>(count("SIZE", words[2], 5e6))), options) ? 0 : 1;
+  return time_and_check(known.at(words[1]).first(static_cast<int>(count("SIZE", words[2], 5e6))), options)
+             ? 0
+             : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -33,6 +33,7 @@ py::tuple follow(const FiniteSampler& sampler, std::size_t steps, std::uint64_t 
   Chains chain{.lanes = 1, .random = Random(seed, 0), .position = {}, .state = {}};
   Tape tape;
   tape.shape = sampler.shape();
+  tape.shape.rewards = true;
   tape.extend(steps);
   tape.length = 0;
   Array<std::uint32_t> states(static_cast<py::ssize_t>(steps + 1));
@@ -68,7 +69,7 @@ void bind_finite_samplers(py::module_& module) {
   module.def("edges_worth_fusing", &edges_worth_fusing);
   module.def("fuse", [](const FiniteModel& model, const Tables& policy, std::size_t most_edges, bool edges) {
     using enum FusedSampler::Report;
-    return fuse(model, policy_from(policy), most_edges, edges ? kEdges : kCells);
+    return fuse(model, policy_from(policy), most_edges, edges ? kEdges : kLabels);
   });
 }
 

@@ -104,7 +104,7 @@ void bind_runs(py::module_& module) {
   module.attr("BATCHES") = kBatches;
   module.attr("LARGEST_REWARD") = kLargestReward;
   py::class_<Sampler, std::shared_ptr<Sampler>>(module, "Sampler", py::module_local())
-      .def_property_readonly("size", [](const Sampler& sampler) { return sampler.shape().size; });
+      .def_property_readonly("size", &Sampler::size);
   py::class_<Batch>(module, "Batch", py::module_local())
       .def_readonly("baseline", &Batch::baseline)
       .def(pickled<Batch>());

@@ -39,6 +39,7 @@ inline Estimate estimate(const Sampler& sampler, const Options& options,
                     .baseline = options.baseline,
                     .control_rewards = options.control_rewards};
   if (shape.durations) weighing.channels.push_back({Signal::kDuration, options.beta});
+  if (!shape.rewards) weighing.channels.push_back({Signal::kVisit, 0});
   if (shape.record > 0) weighing.negligible = Weighing::kNegligibleInFloat;
   weighing.check();
   const Layout layout =
@@ -60,7 +61,7 @@ inline Estimate estimate(const Sampler& sampler, const Options& options,
     batch.rebase(baseline, weighing);
     const Eigen::Map<const Eigen::ArrayXXd> sums(batch.sums.data(),
                                                  static_cast<Eigen::Index>(weighing.width()),
-                                                 static_cast<Eigen::Index>(shape.size));
+                                                 static_cast<Eigen::Index>(sampler.size()));
     const auto keep = [&](Eigen::ArrayXXd& all, const Eigen::ArrayXd& one) {
       all.resize(one.size(), count);
       all.col(b) = one;

@@ -99,7 +99,8 @@ class AliasTable {
   /// The random number that cuts a slot's range after `share` of it.
   static std::uint64_t threshold(std::size_t slot, std::size_t slots, double share) {
     using Wide = unsigned __int128;
-    return static_cast<std::uint64_t>(((Wide{slot} << 64U) + static_cast<std::uint64_t>(share * 0x1p64)) / slots);
+    return static_cast<std::uint64_t>(((Wide{slot} << 64U) + static_cast<std::uint64_t>(share * 0x1p64)) /
+                                      slots);
   }
 
   Table<Slot> slots_;

@@ -17,7 +17,7 @@ using Distributions = Eigen::SparseMatrix<double, Eigen::RowMajor>;
 using Describe = std::function<std::string(Eigen::Index)>;
 
 /// How far from 1 a sum may be and still pass as rounding in typed numbers.
-inline constexpr double kSumTolerance = 1e-3;
+inline constexpr double kSumTolerance = 1e-3 + 1e-12;
 
 namespace detail {
 

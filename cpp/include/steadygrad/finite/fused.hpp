@@ -14,18 +14,19 @@ namespace steadygrad {
 
 class FusedSampler final : public FiniteSampler {
  public:
-  /// What a step is reported as: the policy's cell, or the edge taken, for an estimator that counts them.
-  enum class Report : std::uint8_t { kCells, kEdges };
+  /// What a step is reported as: its label, or the edge taken, for an estimator that counts them.
+  enum class Report : std::uint8_t { kLabels, kEdges };
 
   struct Edge {
     std::uint32_t from, to, cell;
     double reward;
   };
 
-  FusedSampler(StepGraph& graph, std::size_t cells, Report report) : cells_(cells), report_(report) {
+  FusedSampler(StepGraph& graph, std::size_t cells, Report report) : report_(report) {
+    legend_.size = cells;
     table_.reserve(graph.edges());
     std::vector<std::uint32_t> latest_label(cells, kNone);
-std::vector<std::uint32_t> earlier_label;
+    std::vector<std::uint32_t> earlier_label;
     for (std::uint32_t node = 0; node < graph.nodes(); ++node) {
       graph.each_edge(node, [&](double probability, std::uint32_t next, std::uint32_t cell, double reward) {
         table_.add(probability, {next, 0}, label_of(cell, reward, latest_label[cell], earlier_label));
@@ -44,7 +45,13 @@ std::vector<std::uint32_t> earlier_label;
   }
 
   [[nodiscard]] StepShape shape() const override {
-    return {.size = report_ == Report::kCells ? cells_ : 2 * table_.slots().size(), .cells = 1};
+    return {.size = report_ == Report::kLabels ? legend_.cells.size() : 2 * table_.slots().size(),
+            .cells = 1,
+            .rewards = false};
+  }
+
+  [[nodiscard]] const Legend* legend() const override {
+    return report_ == Report::kLabels ? &legend_ : nullptr;
   }
 
   [[nodiscard]] std::size_t best_lanes() const override { return outgrows_cache() ? 32 : 16; }
@@ -54,13 +61,14 @@ std::vector<std::uint32_t> earlier_label;
   }
 
   [[nodiscard]] std::size_t nodes() const { return states_.size(); }
-  [[nodiscard]] std::size_t cells() const { return cells_; }
+  [[nodiscard]] std::size_t cells() const { return legend_.size; }
 
   /// What a reported edge stands for. Several numbers can stand for the same step.
   [[nodiscard]] Edge edge(std::size_t number) const {
     const auto& [next, labels] = table_.slots()[number / 2].parts;
     const std::uint32_t label = labels.at(number % 2);
-    return {sources_[number / 2], sources_[next.at(number % 2).first], label_cells_[label], label_rewards_[label]};
+    return {sources_[number / 2], sources_[next.at(number % 2).first], legend_.cells[label],
+            legend_.rewards[label]};
   }
 
   void start(Chains& chains) const override {
@@ -71,8 +79,8 @@ std::vector<std::uint32_t> earlier_label;
   }
 
   void sample(Chains& chains, std::size_t steps, Tape& tape) const override {
-    if (report_ == Report::kCells) {
-      advance<Report::kCells>(chains, steps, tape);
+    if (report_ == Report::kLabels) {
+      advance<Report::kLabels>(chains, steps, tape);
     } else {
       advance<Report::kEdges>(chains, steps, tape);
     }
@@ -84,6 +92,7 @@ std::vector<std::uint32_t> earlier_label;
     for (std::uint32_t& left : states) {
       const Edge taken = edge(tape.cells[index]);
       left = states_[taken.from];
+      tape.rewards[index] = taken.reward;
       tape.cells[index++] = taken.cell;
     }
   }
@@ -101,13 +110,14 @@ std::vector<std::uint32_t> earlier_label;
   [[nodiscard]] bool outgrows_cache() const { return table_.slots().size_bytes() > (std::size_t{1} << 19U); }
 
   /// Looks among the cell's latest labels, which `earlier` links, before it makes a new one.
-  std::uint32_t label_of(std::uint32_t cell, double reward, std::uint32_t& latest, std::vector<std::uint32_t>& earlier) {
+  std::uint32_t label_of(std::uint32_t cell, double reward, std::uint32_t& latest,
+                         std::vector<std::uint32_t>& earlier) {
     std::uint32_t label = latest;
     for (int tried = 0; label != kNone && tried < kLabelsTried; ++tried, label = earlier[label]) {
-      if (label_rewards_[label] == reward) return label;
+      if (legend_.rewards[label] == reward) return label;
     }
-    label_cells_.push_back(cell);
-    label_rewards_.push_back(reward);
+    legend_.cells.push_back(cell);
+    legend_.rewards.push_back(reward);
     earlier.push_back(latest);
     return latest = static_cast<std::uint32_t>(earlier.size() - 1);
   }
@@ -123,8 +133,7 @@ std::vector<std::uint32_t> earlier_label;
          done += chunk, first += chunk * lanes) {
       const std::span<std::uint64_t> batch(randoms.data(), std::min(chunk, steps - done) * lanes);
       chains.random.fill(batch);
-      const Walk<kReport> walk{table_.slots().data(), label_cells_.data(), label_rewards_.data(),
-                               &tape.cells[first], &tape.rewards[first]};
+      const Walk<kReport> walk{table_.slots().data(), &tape.cells[first]};
       if (lanes == 1) {
         walk.one(rows[0], batch);
       } else {
@@ -137,30 +146,31 @@ std::vector<std::uint32_t> earlier_label;
   template <Report kReport>
   struct Walk {
     const Slot* slots;
-    const std::uint32_t* label_cells;
-    const double* label_rewards;
+
     std::uint32_t* cells;
-    double* rewards;
 
     void record(std::size_t step, std::size_t slot, std::size_t side) const {
-      const std::uint32_t label = get<kLabel>(slots[slot].parts)[side];
-      rewards[step] = label_rewards[label];
-      cells[step] = kReport == Report::kCells ? label_cells[label] : (2 * slot) + side;
+      cells[step] = kReport == Report::kLabels ? get<kLabel>(slots[slot].parts)[side] : (2 * slot) + side;
     }
 
     /// Bound by the number of instructions.
     [[gnu::noinline]] void many(Row* rows, std::size_t lanes, std::span<const std::uint64_t> randoms) const {
       Walk walk = *this;  // a local copy cannot alias what it writes
-      for (const std::uint64_t* random = randoms.data(); random != std::to_address(randoms.end()); random += lanes) {
-#pragma GCC unroll 8
-        for (std::size_t lane = 0; lane < lanes; ++lane) {
+      for (const std::uint64_t* random = randoms.data(); random != std::to_address(randoms.end());
+           random += lanes) {
+        const auto step = [&](std::size_t lane) {
           const std::size_t slot = slot_for(rows[lane], random[lane]);
           const std::size_t side = walk.slots[slot].side(random[lane]);
           rows[lane] = get<kNext>(walk.slots[slot].parts)[side];
           walk.record(lane, slot, side);
+        };
+        std::size_t lane = 0;
+        for (; lane + 8 <= lanes; lane += 8) {
+#pragma GCC unroll 8
+          for (std::size_t k = 0; k < 8; ++k) step(lane + k);
         }
+        for (; lane < lanes; ++lane) step(lane);
         walk.cells += lanes;
-        walk.rewards += lanes;
       }
     }
 
@@ -171,7 +181,8 @@ std::vector<std::uint32_t> earlier_label;
       for (std::size_t t = 0; t < randoms.size(); ++t) {
         const std::size_t slot = slot_for(row, randoms[t]);
         const std::size_t side = walk.slots[slot].side(randoms[t]);
-        const auto [own, lent] = std::bit_cast<std::array<std::uint64_t, 2>>(get<kNext>(walk.slots[slot].parts));
+        const auto [own, lent] =
+            std::bit_cast<std::array<std::uint64_t, 2>>(get<kNext>(walk.slots[slot].parts));
         row = std::bit_cast<Row>(lent ^ ((own ^ lent) & (side - 1)));
         walk.record(t, slot, side);
       }
@@ -179,12 +190,10 @@ std::vector<std::uint32_t> earlier_label;
     }
   };
 
-  std::size_t cells_;
   Report report_;
   Outcomes table_;
   AliasTable<Row> starts_;
-  Table<std::uint32_t> label_cells_;
-Table<double> label_rewards_;
+  Legend legend_;
   std::vector<std::uint32_t> sources_, states_;
 };
 
@@ -192,7 +201,7 @@ Table<double> label_rewards_;
 /// `most_edges` edges.
 inline std::shared_ptr<FusedSampler> fuse(const FiniteModel& model, const TablePolicy& policy,
                                           std::size_t most_edges,
-                                          FusedSampler::Report report = FusedSampler::Report::kCells) {
+                                          FusedSampler::Report report = FusedSampler::Report::kLabels) {
   policy.check_against(model);
   if (policy.has_memory() || most_edges == 0) return nullptr;
   StepGraph graph(model, policy, most_edges);

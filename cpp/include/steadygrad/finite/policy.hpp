@@ -83,7 +83,8 @@ auto alias_table(const Distributions& rows, MakePart... parts) {
 }
 
 inline AliasTable<std::uint32_t> alias_table(const Distributions& rows) {
-  return alias_table(rows, [&](int entry) { return static_cast<std::uint32_t>(rows.innerIndexPtr()[entry]); });
+  return alias_table(rows,
+                     [&](int entry) { return static_cast<std::uint32_t>(rows.innerIndexPtr()[entry]); });
 }
 
 }  // namespace steadygrad

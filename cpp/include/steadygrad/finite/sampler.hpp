@@ -10,7 +10,8 @@ namespace steadygrad {
 /// A sampler of a finite model, which can also say where a chain went.
 class FiniteSampler : public Sampler {
  public:
-  /// Like `sample` on one lane, and writes the state in which each step began.
+  /// Like `sample` on one lane, but with cells and rewards in full. Also writes the state in which each step
+  /// began.
   virtual void follow(Chains& chain, std::span<std::uint32_t> states, Tape& tape) const = 0;
 
   /// The state in which the first lane's next step begins.

@@ -15,7 +15,9 @@ struct ModelTables {
       : model(std::move(source)),
         moves(alias_table(
             model->parts().transitions,
-            [&](int entry) -> std::uint32_t { return is_chain ? entry : model->parts().transitions.innerIndexPtr()[entry]; },
+            [&](int entry) -> std::uint32_t {
+              return is_chain ? entry : model->parts().transitions.innerIndexPtr()[entry];
+            },
             [&](int entry) { return model->parts().rewards[entry]; })),
         observations(alias_table(model->parts().observations)),
         start(alias_table(model->parts().start)) {}
@@ -112,7 +114,9 @@ class StepwiseSampler final : public FiniteSampler {
     const std::uint32_t observations = model_->observations();
     const std::uint32_t actions = model_->actions();
     const std::uint32_t memory_cells = nodes_ * observations * nodes_;
-    chains.random.fill(scratch.choices); for (std::size_t lane = 0; lane < tape.lanes; ++lane) { std::uint32_t row = tables_->observations.resolve(scratch.slots[lane], scratch.randoms[lane]);
+    chains.random.fill(scratch.choices);
+    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
+      std::uint32_t row = tables_->observations.resolve(scratch.slots[lane], scratch.randoms[lane]);
       if (nodes_ > 0) {
         std::uint32_t& node = chains.position[(lane * kFields) + kNode];
         row += node * observations;

@@ -50,6 +50,7 @@ class Group {
   /// Weighs the next `steps` steps of each lane. If the watcher throws, the same call carries on from there.
   Batch advance(const Sampler& sampler, std::uint64_t steps, const Watcher& watcher) {
     if (chains_.lanes == 0) start(sampler, watcher);
+    tape_.legend = sampler.legend();
     if (!warm_) {
       if (plan_.warm_up > 0) weigh(sampler, plan_.warm_up, watcher);
       weigher_.reset_spectrum();
@@ -106,7 +107,7 @@ class Group {
       weigher_.settle(tape_, block, batch_, sampler.pull_back());
       owed_ -= block;
     }
-    weigher_.close_batch(batch_);
+    weigher_.close_batch(batch_, tape_.legend);
     return std::exchange(batch_, {});
   }
 

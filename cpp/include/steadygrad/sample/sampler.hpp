@@ -44,6 +44,12 @@ class Sampler {
   /// Needed if the shape has records.
   [[nodiscard]] virtual const PullBack* pull_back() const { return nullptr; }
 
+  /// Needed if steps are to be weighed that carry no rewards.
+  [[nodiscard]] virtual const Legend* legend() const { return nullptr; }
+
+  /// The length of a batch's sums in each channel.
+  [[nodiscard]] std::size_t size() const { return legend() != nullptr ? legend()->size : shape().size; }
+
   virtual void start(Chains& chains) const = 0;
 
   /// Appends steps of the first `tape.lanes` chains. The path does not depend on how it is cut into calls.

@@ -19,6 +19,16 @@ struct StepShape {
   /// Or a network works the score out, from this many numbers.
   std::size_t record = 0;
   bool durations = false;
+  /// Whether steps carry their rewards. Without them a step is one number, which is quickest.
+  bool rewards = true;
+};
+
+/// For steps that carry a label in place of a cell and a reward: what each label stands for.
+struct Legend {
+  Table<std::uint32_t> cells;
+  Table<double> rewards;
+  /// How many cells there are.
+  std::size_t size = 0;
 };
 
 /// Steps that have been sampled but not yet weighed. Step t of a lane has the index t * lanes + lane.
@@ -31,6 +41,15 @@ struct Tape {
   Table<double> scores;
   /// shape.record * lanes numbers for each t, in whatever order the sampler likes.
   Table<float> records;
+  /// The sampler's, if it has one. It is not part of the saved state.
+  const Legend* legend = nullptr;
+
+  [[nodiscard]] double reward(std::size_t step) const {
+    return legend != nullptr ? legend->rewards[cells[step]] : rewards[step];
+  }
+  [[nodiscard]] std::uint32_t cell(std::size_t step) const {
+    return legend != nullptr ? legend->cells[cells[step]] : cells[step];
+  }
 
   /// Makes room for more steps, and returns the index of the first.
   std::size_t extend(std::size_t steps) {
@@ -57,13 +76,13 @@ struct Tape {
   }
 
   void members(auto& visit) {
-    visit(shape.size, shape.cells, shape.scores, shape.record, shape.durations, lanes, length);
+    visit(shape.size, shape.cells, shape.scores, shape.record, shape.durations, shape.rewards, lanes, length);
     visit(rewards, durations, cells, second_cells, scores, records);
   }
 
  private:
   void each_column(auto visit) {
-    visit(rewards, lanes);
+    if (shape.rewards) visit(rewards, lanes);
     if (shape.durations) visit(durations, lanes);
     if (shape.cells >= 1) visit(cells, lanes);
     if (shape.cells == 2) visit(second_cells, lanes);

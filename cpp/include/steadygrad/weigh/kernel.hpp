@@ -13,14 +13,17 @@ namespace steadygrad {
 template <int kWidth>
 using Weight = Eigen::Array<double, kWidth, 1>;
 
-/// `kPlain` leaves out durations and control rewards.
-template <int kWidth, bool kPlain>
+/// The plain forms leave out durations and control rewards, and know where to find a reward.
+enum class Form : std::uint8_t { kGeneral, kPlain, kPlainByLabel };
+
+template <int kWidth, Form kForm>
 class Kernel {
  public:
   using Vector = Weight<kWidth>;
 
   Kernel(const Weighing& weighing, const Tape& tape, double baseline)
-      : rewards_(tape.rewards.data()),
+      : rewards_(tape.legend != nullptr ? tape.legend->rewards.data() : tape.rewards.data()),
+        labels_(tape.legend != nullptr ? tape.cells.data() : nullptr),
         durations_(tape.shape.durations ? tape.durations.data() : nullptr),
         lanes_(tape.lanes),
         length_(tape.length) {
@@ -47,6 +50,8 @@ class Kernel {
   Vector first_lag = Vector::Zero();
 
  private:
+  static constexpr bool kPlain = kForm != Form::kGeneral;
+
   /// Runs a few lanes together, with their sums in registers.
   template <std::size_t kLanes>
   [[gnu::noinline, gnu::flatten]] void bundle(std::size_t first, std::size_t scored, auto add,
@@ -76,7 +81,8 @@ class Kernel {
   }
 
   [[nodiscard]] Vector signal(std::size_t step) const {
-    const Vector signal = constant_ + per_reward_ * rewards_[step];
+    const bool by_label = kPlain ? kForm == Form::kPlainByLabel : labels_ != nullptr;
+    const Vector signal = constant_ + per_reward_ * rewards_[by_label ? labels_[step] : step];
     if (kPlain || durations_ == nullptr) return signal;
     return signal + per_duration_ * durations_[step];
   }
@@ -85,6 +91,7 @@ class Kernel {
   Vector per_reward_ = Vector::Zero();
   Vector per_duration_ = Vector::Zero();
   const double* rewards_;
+  const std::uint32_t* labels_;
   const double* durations_;
   std::size_t lanes_, length_;
 };
@@ -92,14 +99,16 @@ class Kernel {
 /// Calls use(kernel) with the kernel that suits a weighing.
 void with_kernel(const Weighing& weighing, const Tape& tape, double baseline, auto use) {
   const bool plain = !weighing.control_rewards && !tape.shape.durations;
-  const auto call = [&]<int kWidth, bool kPlain = false>() {
-    use(Kernel<kWidth, kPlain>(weighing, tape, baseline));
+  const bool by_label = tape.legend != nullptr;
+  const auto call = [&]<int kWidth, Form kForm = Form::kGeneral>() {
+    use(Kernel<kWidth, kForm>(weighing, tape, baseline));
   };
   switch (weighing.width()) {
     case 1:
-      return plain ? call.template operator()<1, true>() : call.template operator()<1>();
+      return plain && !by_label ? call.template operator()<1, Form::kPlain>() : call.template operator()<1>();
     case 2:
-      return plain ? call.template operator()<2, true>() : call.template operator()<2>();
+      if (plain && by_label) return call.template operator()<2, Form::kPlainByLabel>();
+      return plain ? call.template operator()<2, Form::kPlain>() : call.template operator()<2>();
     case 4:
       return call.template operator()<4>();
     case 8:

@@ -18,6 +18,9 @@ class Weigher {
   Weigher(Weighing weighing, const StepShape& shape, std::size_t lanes, bool keep_trace)
       : weighing_(std::move(weighing)), size_(shape.size * weighing_.width()) {
     weighing_.check();
+    if (!shape.rewards && weighing_.channels.back().signal != Signal::kVisit) {
+      refuse("Steps that carry no rewards need their visits counted, in the last channel.");
+    }
     if (keep_trace) trace_.resize(lanes * size_);
     // Steps that hit one cell in a row would each wait for the last, so a small table comes in copies.
     if (shape.cells > 0 && size_ <= kLargestCopied) copies_ = kCopies;
@@ -38,6 +41,10 @@ class Weigher {
   /// Adds the oldest `steps` steps of each lane to a batch, and drops them. With a trace that must be all.
   void settle(Tape& tape, std::size_t steps, Batch& batch, const PullBack* network = nullptr) {
     if (steps == 0) return;
+    if (!tape.shape.rewards && tape.legend == nullptr) {
+      count_visits(tape, steps, batch);
+      return;
+    }
     if (weighing_.baseline && elapsed_ == 0 && batch.steps == 0) batch.baseline = first_guess(tape);
     with_kernel(weighing_, tape, batch.baseline, [&](const auto& kernel) {
       if (network != nullptr) {
@@ -55,11 +62,12 @@ class Weigher {
     tape.drop_oldest(steps);
   }
 
-  void close_batch(Batch& batch) {
+  void close_batch(Batch& batch, const Legend* legend = nullptr) {
     for (std::size_t copy = 1; copy < copies_; ++copy) {
       flat(batch.sums.data(), size_) += flat(&batch.sums[copy * size_], size_);
     }
     batch.sums.resize(size_);
+    if (legend != nullptr) translate(batch, *legend);
     batch.sums.shrink_to_fit();
     scratch_ = {};
     if (!weighing_.baseline || batch.duration == 0) return;
@@ -89,7 +97,7 @@ class Weigher {
 
   /// Any value is unbiased; one on the rewards' scale keeps a large offset from costing precision.
   static double first_guess(const Tape& tape) {
-    return !tape.shape.durations || tape.durations[0] == 1 ? tape.rewards[0] : 0;
+    return !tape.shape.durations || tape.durations[0] == 1 ? tape.reward(0) : 0;
   }
 
   /// Gives the steps of earlier blocks their share of this block's rewards.
@@ -170,15 +178,39 @@ class Weigher {
     }
   }
 
+  /// All that can be done with steps that have neither rewards nor a legend.
+  void count_visits(Tape& tape, std::size_t steps, Batch& batch) const {
+    const std::uint32_t* const cells = tape.cells.data();
+    double* const visits = batch.sums.data();
+    const std::size_t count = steps * tape.lanes;
+    const std::size_t stride = copies_ > 1 ? size_ : 0;
+#pragma GCC unroll 8
+    for (std::size_t step = 0; step < count; ++step) visits[((step % kCopies) * stride) + cells[step]] += 1;
+    add_totals(tape, count, batch);
+    tape.drop_oldest(steps);
+  }
+
+  /// From sums by label to sums by cell. The visits to each label give the total reward.
+  void translate(Batch& batch, const Legend& legend) const {
+    const std::size_t width = weighing_.width();
+    Table<double> sums(legend.size * width);
+    for (std::size_t label = 0; label < legend.cells.size(); ++label) {
+      double* const from = &batch.sums[label * width];
+      flat(&sums[legend.cells[label] * width], width) += flat(from, width);
+      batch.excess += from[weighing_.channels.size() - 1] * (legend.rewards[label] - batch.baseline);
+    }
+    batch.sums = std::move(sums);
+  }
+
   static void add_totals(Tape& tape, std::size_t count, Batch& batch) {
-    const auto rewards = flat(tape.rewards.data(), count);
+    const auto rewards = flat(tape.rewards.data(), tape.shape.rewards ? count : 0);
     batch.steps += count;
     if (tape.shape.durations) {
       batch.duration += flat(tape.durations.data(), count).sum();
       batch.excess += (rewards - batch.baseline * flat(tape.durations.data(), count)).sum();
     } else {
       batch.duration += static_cast<double>(count);
-      batch.excess += (rewards - batch.baseline).sum();
+      if (tape.shape.rewards) batch.excess += (rewards - batch.baseline).sum();
     }
   }
 
@@ -191,14 +223,14 @@ class Weigher {
       for (std::size_t k = 0, step = first; k < size; ++k, ++step) {
         Spectrum::Signals signals = Spectrum::Signals::Zero();
         if (tape.shape.cells > 0)
-          signals = probe_signs(static_cast<std::uint32_t>((tape.cells[step] + 0.5) * per_cell));
+          signals = probe_signs(static_cast<std::uint32_t>((tape.cell(step) + 0.5) * per_cell));
         // A score has no memory, but its size has.
         for (std::uint32_t p = 0; tape.shape.scores && p < tape.shape.size; ++p) {
           signals += std::abs(tape.scores[(step * tape.shape.size) + p]) * probe_signs(p);
         }
         Spectrum::Signals::Map(&scratch_[k * Spectrum::kSignals]) = signals;
         scratch_[k * Spectrum::kSignals] =
-            tape.rewards[step] - (tape.shape.durations ? baseline * tape.durations[step] : 0);
+            tape.reward(step) - (tape.shape.durations ? baseline * tape.durations[step] : 0);
       }
       spectrum_.add({scratch_.data(), size * Spectrum::kSignals}, tape.lanes);
     }
