@@ -39,7 +39,7 @@ class Edges:
 def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate, Floats]:
     """The estimate, and the visits to each cell."""
     pooled = edges.counts.sum(axis=0)
-    visits = np.bincount(edges.cells, pooled, n_cells)
+    visits = _add_up(edges.cells, pooled, n_cells)
     core, outside = _recurrent_part(edges, pooled)
     chain = _CountedChain(core, scoring, n_cells)
     whole, without = chain.estimates()
@@ -63,6 +63,10 @@ def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate,
         mixing_time=mixing_time,
     )
     return (result if pooled.sum() >= _LONG_ENOUGH * mixing_time else cut_short(result)), visits
+
+
+def _add_up(places: Indices, values: Floats, size: int) -> Floats:
+    return np.bincount(places, values, size).astype(np.float64, copy=False)
 
 
 def _recurrent_part(edges: Edges, pooled: Floats) -> tuple[Edges, float]:
@@ -104,31 +108,26 @@ class _CountedChain:
         self.offset = float(edges.rewards[self.pooled.argmax()])
         self.rewards = edges.rewards - self.offset
         matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
-        self.forward = ChainSolver(matrix)
-        self.stationary = np.maximum(self.forward.stationary, 1e-300)
-        # The chain run backwards solves for changes in the stationary distribution.
-        flows = sp.diags_array(self.stationary) @ matrix
-        self.backward = ChainSolver(sp.diags_array(1 / self.stationary) @ flows.T)
+        self.solver = ChainSolver(matrix, solves=2 * len(self.batches) + _POWER_STEPS)
+        self.stationary = self.solver.stationary
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The average reward followed by the gradient: from all batches, and without each."""
         sources, targets = self.edges.sources, self.edges.targets
-        values = self.forward.values(self._by_source(self.shares * self.rewards))
+        values = self.solver.values(self._by_source(self.shares * self.rewards))
         gains = self.rewards + (values[targets] - values[sources])
-        flows = self.stationary[sources] * self.shares
+        occupancy = self.stationary[sources]
+        flows = occupancy * self.shares
         weights = [self._weigh(flows, gains)]
         for batch in self.batches:
-            # One step of Newton's method from the whole run's solution, which shares its factorisations.
+            # One step of Newton's method from the whole run's solution, which shares its factorisation.
             rest = self.pooled - self.edges.counts[batch]
-            rest = np.where(self._by_source(rest)[sources] > 0, rest, self.pooled)
-            shares = rest / self._by_source(rest)[sources]
-            inflow = np.bincount(targets, self.stationary[sources] * (shares - self.shares), self.size)
-            change = self.backward.values(inflow / self.stationary)
-            stationary = self.stationary * (1 + change - self.stationary @ change)
-            correction = self.forward.values(self._by_source(shares * gains))
-            weights.append(
-                self._weigh(stationary[sources] * shares, gains + correction[targets] - correction[sources])
-            )
+            departures = self._by_source(rest)[sources]
+            shares = np.divide(rest, departures, self.shares.copy(), where=departures > 0)
+            inflow = _add_up(targets, occupancy * shares - flows, self.size)
+            stationary = self.stationary + self.solver.displacement(inflow - inflow.sum() * self.stationary)
+            change = self.solver.values(self._by_source(shares * gains))
+            weights.append(self._weigh(stationary[sources] * shares, gains + change[targets] - change[sources]))
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
         return results[0], results[1:]
@@ -138,14 +137,14 @@ class _CountedChain:
         mode, stretch = np.random.default_rng(0).normal(size=self.size), 1.0
         for _ in range(_POWER_STEPS if self.size > 1 else 0):
             mode -= self.stationary @ mode
-            mode = self.forward.values(mode / np.sqrt(self.stationary @ np.square(mode)))
+            mode = self.solver.values(mode / np.sqrt(self.stationary @ np.square(mode)))
             stretch = np.sqrt(self.stationary @ np.square(mode - self.stationary @ mode))
         return max(1.0, float(stretch))
 
     def _weigh(self, flows: Floats, gains: Floats) -> tuple[float, Floats, Floats]:
         average = float(flows @ gains)
-        visits = np.bincount(self.edges.cells, flows, self.n_cells)
-        return average, np.bincount(self.edges.cells, flows * (gains - average), self.n_cells), visits
+        visits = _add_up(self.edges.cells, flows, self.n_cells)
+        return average, _add_up(self.edges.cells, flows * (gains - average), self.n_cells), visits
 
     def _by_source(self, values: Floats) -> Floats:
-        return np.bincount(self.edges.sources, values, self.size)
+        return _add_up(self.edges.sources, values, self.size)

@@ -34,10 +34,11 @@ class ChainSolver:
     Args:
         matrix: square and non-negative, dense or sparse. Its diagonal is implied by the rest and never read.
         restart: (leave, enter), whose outer product is added to `matrix`, though never formed.
+        solves: about how many will be asked for. Many repay a costlier factorisation.
     """
 
-    def __init__(self, matrix: Any, restart: Restart = None) -> None:
-        self._begin(_explicit_attempts(matrix, restart))
+    def __init__(self, matrix: Any, restart: Restart = None, solves: int = 3) -> None:
+        self._begin(_explicit_attempts(matrix, restart, solves))
 
     @classmethod
     def matrix_free(cls, flows: Flows, restarts: float, explicit: Callable[[], tuple[Any, Restart]]) -> Self:
@@ -120,7 +121,7 @@ def _centred(rewards: Floats, stationary: Floats) -> Floats:
     return rewards - stationary @ rewards
 
 
-def _explicit_attempts(matrix: Any, restart: Restart, stalled: bool = False) -> Attempts:
+def _explicit_attempts(matrix: Any, restart: Restart, solves: int = 3, stalled: bool = False) -> Attempts:
     """The methods, most promising first. Each step of the prediction is paid for only when it is needed."""
     n, restarts = matrix.shape[0], 0.0 if restart is None else restart[0].min()
     rates = engine.Rates(matrix.tocsr() if sp.issparse(matrix) else matrix, *(restart or [_NOTHING] * 2))
@@ -142,7 +143,7 @@ def _explicit_attempts(matrix: Any, restart: Restart, stalled: bool = False) -> 
     width, depth = rates.width_and_depth(root)
     products = min(50 + 6 * depth, 30 / max(restarts, 1e-9))
     product_flops = np.dot(_PRODUCT_FLOPS, (1, n, rates.entries))
-    krylov_flops, most = 3 * products * product_flops, np.clip(_STALL_FLOPS / product_flops, 1000, 10_000)
+    krylov_flops, most = solves * products * product_flops, np.clip(_STALL_FLOPS / product_flops, 1000, 10_000)
     krylov = partial(Krylov, rates, restarts=restarts, sweeps=100)
     methods: list[Any] = [
         partial(krylov, int(min(300 + 4 * products, most)), patient=False),
