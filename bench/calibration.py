@@ -42,9 +42,13 @@ class Truth:
             seen = model.observation_rows
             seen = seen if seen.shape[0] > model.n_states else sp.vstack([seen] * model.n_actions)
             blocks = np.repeat(np.arange(model.n_actions), model.n_states)[entry_rows(matrix)]
-            enters = sp.csr_array((matrix.data, matrix.indices + model.n_states * blocks, matrix.indptr), (matrix.shape[0],) * 2)
+            enters = sp.csr_array(
+                (matrix.data, matrix.indices + model.n_states * blocks, matrix.indptr), (matrix.shape[0],) * 2
+            )
             states = sp.vstack([sp.eye_array(model.n_states)] * model.n_actions)
-            matrix = enters @ sp.hstack([sp.diags_array(chosen) @ states for chosen in (seen @ policy.tables[0]).T])
+            matrix = enters @ sp.hstack(
+                [sp.diags_array(chosen) @ states for chosen in (seen @ policy.tables[0]).T]
+            )
         lazy = (sp.eye_array(matrix.shape[0]) + matrix).T / 2
         if lazy.shape[0] < 2000:
             values, vectors = np.linalg.eig(lazy.toarray())
@@ -59,14 +63,23 @@ class Truth:
 
 def judge(results, truth, steps):
     """A cell of the table."""
-    errors = np.array([np.append(r.gradient - truth.gradient, r.average_reward - truth.average_reward) for r in results])
-    widths = np.array([np.append(r.interval()[1] - r.gradient, r.average_reward_interval()[1] - r.average_reward) for r in results])
+    errors = np.array(
+        [np.append(r.gradient - truth.gradient, r.average_reward - truth.average_reward) for r in results]
+    )
+    widths = np.array(
+        [
+            np.append(r.interval()[1] - r.gradient, r.average_reward_interval()[1] - r.average_reward)
+            for r in results
+        ]
+    )
     held = np.abs(errors) <= widths + 1e-13
     gradient, reward, infinite = held[:, :-1].mean(), held[:, -1].mean(), np.isinf(widths[:, :-1]).mean()
     cell, passes = f"{gradient:.0%} {reward:.0%} {infinite:.0%}", gradient >= 0.9 and reward >= 0.88
     if steps >= 1000 * truth.mixing_time:
         judged = np.append(truth.shares * steps >= 1000, True)
-        worst = (np.median(widths, axis=0) / np.maximum(np.sqrt(np.square(errors).mean(axis=0)), 1e-13))[judged].max()
+        worst = (np.median(widths, axis=0) / np.maximum(np.sqrt(np.square(errors).mean(axis=0)), 1e-13))[
+            judged
+        ].max()
         cell, passes = f"{cell} {worst:.1f}", passes and worst <= 4
     return cell + ("" if passes else " *")
 
@@ -77,7 +90,10 @@ def stream_results(model, policy, seed, lengths):
     if policy is None:
         rows, stream = model.transition_rows, sg.MCG(model.n_parameters)
         numbers = sp.csr_array((np.arange(rows.nnz), rows.indices, rows.indptr)).toarray()
-        columns = [(model.jacobian.toarray() / rows.data).T[numbers[path.states, path.next_states]], path.rewards]
+        columns = [
+            (model.jacobian.toarray() / rows.data).T[numbers[path.states, path.next_states]],
+            path.rewards,
+        ]
     else:
         stream, columns = sg.POMDPG(policy), [path.observations, path.actions, path.rewards]
     results = []
@@ -88,7 +104,9 @@ def stream_results(model, policy, seed, lengths):
 
 
 def relative_error(results, truth):
-    return np.sqrt(np.mean([np.square(r.gradient - truth.gradient).sum() for r in results])) / np.linalg.norm(truth.gradient)
+    return np.sqrt(np.mean([np.square(r.gradient - truth.gradient).sum() for r in results])) / np.linalg.norm(
+        truth.gradient
+    )
 
 
 def best_fixed_error(estimate, model, policy, truth, seeds):
@@ -96,7 +114,10 @@ def best_fixed_error(estimate, model, policy, truth, seeds):
     biases = [relative_error([sg.exact(model, policy, beta=beta)], truth) for beta in BETAS]
     best = np.inf
     for beta, bias in zip(BETAS[::-1], biases[::-1], strict=True):
-        if bias < best and relative_error([estimate(beta=beta, seed=seed) for seed in range(3)], truth) < 1.5 * best:
+        if (
+            bias < best
+            and relative_error([estimate(beta=beta, seed=seed) for seed in range(3)], truth) < 1.5 * best
+        ):
             best = min(best, relative_error([estimate(beta=beta, seed=seed) for seed in range(seeds)], truth))
     return best
 
@@ -111,10 +132,14 @@ def study(name, seeds, lengths, parts):
             results = [estimate(steps=steps, seed=seed) for seed in range(seeds)]
             row.append(judge(results, truth, steps))
     if "rtol" in parts:
-        row.append(judge([estimate(rtol=RTOL, steps=lengths[-1], seed=seed) for seed in range(seeds)], truth, 0))
+        row.append(
+            judge([estimate(rtol=RTOL, steps=lengths[-1], seed=seed) for seed in range(seeds)], truth, 0)
+        )
     if "stream" in parts:
         by_seed = [stream_results(model, policy, seed, lengths) for seed in range(seeds)]
-        row += [judge(at, truth, steps) for steps, at in zip(lengths, zip(*by_seed, strict=True), strict=True)]
+        row += [
+            judge(at, truth, steps) for steps, at in zip(lengths, zip(*by_seed, strict=True), strict=True)
+        ]
     if "errors" in parts and not truth.is_zero:
         fixed = best_fixed_error(partial(estimate, steps=lengths[-1]), model, policy, truth, min(seeds, 20))
         ratio = relative_error(results, truth) / fixed
@@ -123,7 +148,9 @@ def study(name, seeds, lengths, parts):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--steps", type=float, nargs="+", default=[1e5, 1e6, 1e7])
     parser.add_argument("--models", nargs="+", default=[""], help="parts of the names of the models to study")
@@ -131,9 +158,14 @@ def main():
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     lengths = sorted(map(int, options.steps))
-    parts = {"estimate", "rtol", "stream", "errors"} - {*options.skip, "errors" if "estimate" in options.skip else ""}
+    parts = {"estimate", "rtol", "stream", "errors"} - {
+        *options.skip,
+        "errors" if "estimate" in options.skip else "",
+    }
     headings = ["model", "mixing time"] + [f"{steps:.0e}" for steps in lengths] * ("estimate" in parts)
-    headings += [f"rtol {RTOL}"] * ("rtol" in parts) + [f"stream {steps:.0e}" for steps in lengths] * ("stream" in parts)
+    headings += [f"rtol {RTOL}"] * ("rtol" in parts) + [f"stream {steps:.0e}" for steps in lengths] * (
+        "stream" in parts
+    )
     headings += ["error: default / best beta"] * ("errors" in parts)
     print("|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
     names, ratios = [name for name in cases() if any(part in name for part in options.models)], []
@@ -142,7 +174,9 @@ def main():
             print("|", " | ".join(row + [""] * (len(headings) - len(row))), "|", flush=True)
             ratios += [] if ratio is None else [ratio]
     if ratios:
-        print(f"\nThe default's error over the best fixed beta's, geometric mean: {geometric_mean(ratios):.2f}")
+        print(
+            f"\nThe default's error over the best fixed beta's, geometric mean: {geometric_mean(ratios):.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -25,10 +25,14 @@ def compare(name, model, seconds=0.15):
     numba = max(steps_a_second(numba_peer(model, policy, chains), seconds / 2) for chains in (16, 32))
     jax = steps_a_second(jax_peer(model, policy), seconds / 2)
     numba_alone = steps_a_second(numba_peer(model, policy, 1), seconds / 2)
-    many, alone, default = (ours(model, policy, seconds, **how) for how in ({}, {"chains": 1}, {"beta": None}))
+    many, alone, default = (
+        ours(model, policy, seconds, **how) for how in ({}, {"chains": 1}, {"beta": None})
+    )
     ratios = many / max(numba, jax), alone / numba_alone, default / many
     rates = np.array([numba, jax, many, numba_alone, alone, default]) / 1e6
-    print(f"{name:26}", *(f"{rate:8.1f}" for rate in rates), *(f"{ratio:8.2f}" for ratio in ratios), flush=True)
+    print(
+        f"{name:26}", *(f"{rate:8.1f}" for rate in rates), *(f"{ratio:8.2f}" for ratio in ratios), flush=True
+    )
     return ratios
 
 

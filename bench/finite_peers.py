@@ -143,7 +143,9 @@ def jax_peer(model, policy, chains=256):
         sums, position = np.zeros(rows[0].size), (jnp.zeros(chains, jnp.int32),) * 2
         blocks = max(1, steps // (BLOCK * chains))
         for _ in range(blocks):
-            position, added = _jax_block(tables, rewards, position, rng.random((BLOCK, 3, chains), np.float32))
+            position, added = _jax_block(
+                tables, rewards, position, rng.random((BLOCK, 3, chains), np.float32)
+            )
             sums += np.asarray(added)
         return _gradient(sums / (blocks * BLOCK * chains), rows[0])
 

@@ -27,9 +27,14 @@ def two_clusters(gap, seen, size=10):
     within = [sp.block_diag([random_rows(rng, size, size, 5) for _ in range(2)]) for _ in range(2)]
     swap = sp.csr_array(np.roll(np.eye(2 * size), size, axis=1))
     rates = gap / 2 * np.array([np.repeat([0.5, 1.5], size), np.repeat([1.5, 0.5], size)])
-    moves = [sp.diags_array(1 - rate) @ stay + sp.diags_array(rate) @ swap for rate, stay in zip(rates, within, strict=True)]
+    moves = [
+        sp.diags_array(1 - rate) @ stay + sp.diags_array(rate) @ swap
+        for rate, stay in zip(rates, within, strict=True)
+    ]
     rewards = rng.normal(size=2 * size) + np.repeat([0, 1], size)
-    observations = np.eye(4)[np.arange(2 * size) % 2 + (np.repeat([0, 2], size) if seen else 2 * (np.arange(2 * size) % 5 == 0))]
+    observations = np.eye(4)[
+        np.arange(2 * size) % 2 + (np.repeat([0, 2], size) if seen else 2 * (np.arange(2 * size) % 5 == 0))
+    ]
     return _with_probe(sg.POMDP(moves, rewards, observations, np.eye(2 * size)[0]))
 
 
@@ -37,7 +42,9 @@ def periodic(period, width=3):
     """Layers in a ring, so that the chain returns only at multiples of the period."""
     rng = np.random.default_rng(period)
     ring = np.roll(np.eye(period), 1, axis=1)
-    moves = [np.kron(ring, np.ones((width, width))) * rng.random((period * width,) * 2) ** 3 for _ in range(2)]
+    moves = [
+        np.kron(ring, np.ones((width, width))) * rng.random((period * width,) * 2) ** 3 for _ in range(2)
+    ]
     moves = [move / move.sum(axis=1, keepdims=True) for move in moves]
     observations = np.eye(width)[np.arange(period * width) % width]
     return _with_probe(sg.POMDP(moves, rng.normal(size=period * width), observations))

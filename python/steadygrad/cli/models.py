@@ -53,7 +53,7 @@ def model_and_policy(options: argparse.Namespace) -> tuple[Any, Any]:
         model = _method(model, "discounted")(
             None if options.discounted is _OWN_DISCOUNT else options.discounted
         )
-    return model, None if options.policy is None else sg.load_policy(options.policy)
+    return model, None if options.policy is None else sg.load_policy(options.policy, model)
 
 
 def _method(model: object, name: str) -> Any:

@@ -127,7 +127,9 @@ class _CountedChain:
             inflow = _add_up(targets, occupancy * shares - flows, self.size)
             stationary = self.stationary + self.solver.displacement(inflow - inflow.sum() * self.stationary)
             change = self.solver.values(self._by_source(shares * gains))
-            weights.append(self._weigh(stationary[sources] * shares, gains + change[targets] - change[sources]))
+            weights.append(
+                self._weigh(stationary[sources] * shares, gains + change[targets] - change[sources])
+            )
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
         return results[0], results[1:]

@@ -31,6 +31,8 @@ _SHARES = (0.9, 0.75)
 _MOST_PARAMETERS, _MOST_PRODUCTS, _MOST_ENTRIES, _SOLVE_SHARE = 4e6, 3e8, 2e7, 0.04
 #: Gradients are tried from softer versions of the graph and from random starts, up to this size.
 _POLISHED_PARAMETERS, _RANDOM_STARTS = 30_000, 4
+#: A plain graph is easier to read, so a blurred one must gain this share more.
+_WORTH_BLURRING = 1e-6
 
 
 def can_plan(run: Run) -> bool:
@@ -59,7 +61,8 @@ class _Rounds:
 
     def __init__(self, objective: Objective) -> None:
         self._objective, self._run = objective, objective.run
-        assert isinstance(self._run.candidate, Controller) and isinstance(self._run.model, FiniteModel)
+        assert isinstance(self._run.candidate, Controller)
+        assert isinstance(self._run.model, FiniteModel)
         self.start, self._model = self._run.candidate, self._run.model
         share = _SHARES[not self.start.grows]
         self._seconds = self._run.seconds_left
@@ -146,6 +149,7 @@ def _polish(objective: Objective, start: Controller) -> None:
     assert isinstance(best, Controller)
     if best.n_parameters > _POLISHED_PARAMETERS:
         return
+    objective.margin = _WORTH_BLURRING
     starts = [
         np.concatenate([np.log(table + blur / table.shape[1]).ravel() for table in best.tables])
         for blur in (0.01, 0.2)

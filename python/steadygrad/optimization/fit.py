@@ -40,7 +40,7 @@ class Fit(Readable):
 
     def plot(self) -> Any:
         """A matplotlib Figure of the learning curve."""
-        unit = "solves" if self.method == "exact" else "simulated steps"
+        unit = "solves and sweeps" if self.method == "exact" else "simulated steps"
         return self.history.plot(unit, self.average_reward, self._reward())
 
     def summary(self) -> Summary:

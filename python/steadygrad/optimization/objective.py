@@ -37,6 +37,9 @@ class Trial:
 class Objective:
     """Solves candidates within the run's budget, a step each, and records the best."""
 
+    #: A new best must lead by this share of its gain.
+    margin = 0.0
+
     def __init__(self, run: Run) -> None:
         self.run, self._seconds = run, 0.0
         run.check()
@@ -69,7 +72,7 @@ class Objective:
                     return None
         except TOO_FAR:
             return None
-        if record and trial.gain > self.best.gain:
+        if record and trial.gain - self.best.gain > self.margin * abs(trial.gain):
             self.accept(trial)
         return trial
 

@@ -143,7 +143,10 @@ def _explicit_attempts(matrix: Any, restart: Restart, solves: int = 3, stalled: 
     width, depth = rates.width_and_depth(root)
     products = min(50 + 6 * depth, 30 / max(restarts, 1e-9))
     product_flops = np.dot(_PRODUCT_FLOPS, (1, n, rates.entries))
-    krylov_flops, most = solves * products * product_flops, np.clip(_STALL_FLOPS / product_flops, 1000, 10_000)
+    krylov_flops, most = (
+        solves * products * product_flops,
+        np.clip(_STALL_FLOPS / product_flops, 1000, 10_000),
+    )
     krylov = partial(Krylov, rates, restarts=restarts, sweeps=100)
     methods: list[Any] = [
         partial(krylov, int(min(300 + 4 * products, most)), patient=False),

@@ -50,9 +50,8 @@ def _from_node_zero(graph: Graph, room: bool) -> tuple[Indices, Indices, np.ndar
         worth = (world.openings @ graph.values.T)[np.arange(len(firsts)), successors[:, firsts]].sum(axis=1)
         opener = opener if worth[opener] == worth.max() else worth.argmax()
         if room and (successors[opener, firsts] != graph.entries).any():
-            actions, successors, used = (
-                np.concatenate([part, part[[opener]]]) for part in (actions, successors, used)
-            )
+            copied = np.append(np.arange(len(graph)), opener)
+            actions, successors, used = actions[copied], successors[copied], used[copied]
             opener = len(graph)
             successors[opener, firsts] = graph.entries
         used[opener, firsts] = True

@@ -103,7 +103,7 @@ class Planner:
             beliefs[ended] = world.openings[openings]
             beliefs /= beliefs.sum(axis=1, keepdims=True)
             _, firsts, same = np.unique((beliefs @ probe).round(10), return_index=True, return_inverse=True)
-            levels.append((beliefs[firsts], np.bincount(same, weights)))
+            levels.append((beliefs[firsts], np.bincount(same, weights).astype(float)))
             greedy = self._actions[(beliefs @ self.values.T).argmax(axis=1)]
             actions = np.where(clairvoyant, self._seeing[states], greedy)
             actions = np.where(

@@ -100,7 +100,7 @@ class Search:
             self.best = graph
 
     def _stake(self, graph: Graph) -> float:
-        """The lead over any one action; but no more than the rewards vary, lest avoided penalties swell it."""
+        """The lead over any one action; but at most the rewards' spread, lest avoided penalties swell it."""
         shares, rewards = graph.visits / graph.visits.sum(), self.world.rewards[graph.actions]
         spread = np.vdot(shares, np.abs(rewards - np.vdot(shares, rewards)))
         return max(min(graph.value - self.planner.baseline, float(spread)), 1e-7)

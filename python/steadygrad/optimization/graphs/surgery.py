@@ -64,7 +64,7 @@ def grown(graph: Graph, extra: int, rng: np.random.Generator) -> Graph:
 
 def pruned(graph: Graph, size: int) -> Graph:
     """Remove the unused nodes, and then those whose edges lose least by going elsewhere, towards `size`."""
-    if (unused := ~graph.visits.any(axis=1)).any():
+    if (unused := graph.visits.sum(axis=1) == 0).any():
         graph = _without(graph, unused)
     if len(graph) <= size:
         return graph
@@ -89,7 +89,7 @@ def _ever_fewer(order: Indices) -> Iterator[Indices]:
 
 
 def _edges(graph: Graph, successors: Indices, entries: Indices) -> Iterator[tuple[Indices, Floats, Floats]]:
-    """For each observation, and for the start: a view of the edges' targets, their beliefs, and the values."""
+    """For each observation, and for the start: a view of the edges' targets, their beliefs, the values."""
     blocks = graph.world.block(graph.actions)
     for seen, where, chances in graph.world.sights:
         # The trace decides where an edge that is never used should lead.
