@@ -16,7 +16,7 @@ foreach(level IN LISTS STEADYGRAD_LEVELS)
   pybind11_add_module(_core_${level} NO_EXTRAS ${sources})
   target_link_libraries(_core_${level} PRIVATE steadygrad)
   target_compile_definitions(_core_${level} PRIVATE STEADYGRAD_MODULE=_core_${level})
-  target_compile_options(_core_${level} PRIVATE ${flags_${level}} ${STEADYGRAD_WARNINGS} -fno-math-errno)
+  target_compile_options(_core_${level} PRIVATE ${flags_${level}} ${STEADYGRAD_WARNINGS} -fno-math-errno -fno-trapping-math)
   install(TARGETS _core_${level} DESTINATION steadygrad COMPONENT python)
 endforeach()
 

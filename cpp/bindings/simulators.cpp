@@ -53,25 +53,28 @@ void bind_actors(py::module_& module) {
   using Shared = std::shared_ptr<Actor>;
   py::class_<Actor, Shared>(module, "Actor", py::module_local());  // NOLINT(bugprone-unused-raii)
   module.def("table_actor", [](const Environment& environment, Floats actions, Floats memory) -> Shared {
-    const auto choices = [](Floats table) { return Choices{vector_of(table), static_cast<std::size_t>(table.shape(1))}; };
+    const auto choices = [](Floats table) {
+      return Choices{vector_of(table), static_cast<std::size_t>(table.shape(1))};
+    };
     return std::make_shared<TableActor>(environment.shape(), choices(actions), choices(memory));
   });
   module.def("masked_table_actor", [](const Environment& environment, Floats logits) -> Shared {
     return std::make_shared<MaskedTableActor>(environment.shape(), vector_of(logits));
   });
   module.def("network_actor",
-             [](const Environment& environment, std::vector<std::size_t> hidden, Floats theta, Floats features) -> Shared {
-               return std::make_shared<NetworkActor>(environment.shape(),
-                                                     Network{std::move(hidden), vector_of(theta), vector_of(features)});
+             [](const Environment& environment, std::vector<std::size_t> hidden, Floats theta,
+                Floats features) -> Shared {
+               return std::make_shared<NetworkActor>(
+                   environment.shape(), Network{std::move(hidden), vector_of(theta), vector_of(features)});
              });
 }
 
 void bind_critic(py::module_& module) {
   py::class_<Critic>(module, "Critic", py::module_local())
-      .def(py::init([](Floats centres, Floats inverse_scales, decltype(Critic::products) products, Floats coefficients,
-                       Floats table) {
-        return Critic{vector_of(centres), vector_of(inverse_scales), std::move(products), vector_of(coefficients),
-                      vector_of(table)};
+      .def(py::init([](Floats centres, Floats inverse_scales, decltype(Critic::products) products,
+                       Floats coefficients, Floats table) {
+        return Critic{vector_of(centres), vector_of(inverse_scales), std::move(products),
+                      vector_of(coefficients), vector_of(table)};
       }))
       .def("features", [](const Critic& critic, Floats states) {
         const auto count = static_cast<std::size_t>(states.shape(1));
@@ -90,12 +93,16 @@ std::shared_ptr<Environment> make(Parameters... parameters) {
 
 void bind_simulators(py::module_& module) {
   py::class_<Environment, std::shared_ptr<Environment>>(module, "Environment", py::module_local())
-      .def_property_readonly("masks", [](const Environment& environment) { return environment.shape().masks; })
-      .def_property_readonly("state_size", [](const Environment& environment) { return environment.shape().state_size; });
+      .def_property_readonly("masks",
+                             [](const Environment& environment) { return environment.shape().masks; })
+      .def_property_readonly("state_size",
+                             [](const Environment& environment) { return environment.shape().state_size; });
   bind_actors(module);
   bind_critic(module);
-  py::class_<SimulatedSampler, Sampler, std::shared_ptr<SimulatedSampler>>(module, "SimulatedSampler", py::module_local())
-      .def(py::init<std::shared_ptr<Environment>, std::shared_ptr<Actor>, std::optional<Critic>, bool>(), py::keep_alive<1, 2>())
+  py::class_<SimulatedSampler, Sampler, std::shared_ptr<SimulatedSampler>>(module, "SimulatedSampler",
+                                                                           py::module_local())
+      .def(py::init<std::shared_ptr<Environment>, std::shared_ptr<Actor>, std::optional<Critic>, bool>(),
+           py::keep_alive<1, 2>())
       .def("follow", &follow);
   module.def("linear_gaussian", &make<LinearGaussian, double, double, double>);
   module.def("cart_pole", &make<CartPole, double, double, double>);

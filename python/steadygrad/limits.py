@@ -7,6 +7,8 @@ ACTIONS = 1_000_000
 OBSERVATIONS = 50_000_000
 NONZEROS = 200_000_000
 PARAMETERS = 50_000_000
+#: Of a Gaussian policy, in size. Beyond it, scores leave the range of single precision.
+LOG_SCALE = 40
 POLICY_BYTES = 8_000_000_000
 STEPS = 10**18
 PATH_STEPS = 200_000_000

@@ -41,6 +41,11 @@ class Spaces:
             f"{chosen or f'actions of size {self.action_size}'}"
         )
 
+    @property
+    def finite(self) -> bool:
+        """Whether both observations and actions are, so that a policy is a table."""
+        return self.n_observations is not None and self.n_actions is not None
+
     def fits(self, other: "Spaces") -> bool:
         """Whether a policy for these spaces works in the other, names aside."""
         return str(self) == str(other)

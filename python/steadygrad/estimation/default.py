@@ -18,6 +18,7 @@ from .workers import Job
 _VISITS_PER_STATE = 30
 _FEWEST_EDGES, _MOST_EDGES = 1 << 18, 1 << 21
 _PILOT_SHARE = 16
+_SURVEY_SHARE = 32
 _SMALLEST_PILOT = 64
 #: The ladder's horizons, as multiples of the one that the pilot suggests.
 _RUNGS = float(ladder.RATIO) ** np.arange(-2, 3)
@@ -48,7 +49,13 @@ class TrueGradient:
         return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), visits)
 
     def _by_ladder(self, runner: Runner, steps: int) -> Estimate:
-        job = Job(self.system, "sampler", steps)
+        system, spent = self.system.surveyed(
+            steps // _SURVEY_SHARE, runner.seed, (runner.runs_made + 1 << 32) - 1
+        )
+        runner.steps_taken += spent
+        runner.on_progress(spent)
+        steps -= spent
+        job = Job(system, "sampler", steps)
         if self.memory is None and steps // _PILOT_SHARE >= max(_SMALLEST_PILOT, runner.chains or 1):
             before = runner.steps_taken
             pilot = self._weigh(runner, job, np.ones(1), steps // _PILOT_SHARE, pilot=True)

@@ -72,6 +72,10 @@ class Runner:
             rounds.advance_until(deadline, max(slices, length // 8))
         self.steps_taken += sum(group.steps for group in groups)
         assert rounds.totals is not None
+        if not pilot and not rounds.totals.durations.sum() > 0:
+            raise ModelError(
+                f"No time passed in these steps, so they have no average. {job.system.no_time_remedy}"
+            )
         return Sample(rounds.totals, sum(group.lanes for group in groups), groups)
 
 

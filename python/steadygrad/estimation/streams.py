@@ -11,11 +11,13 @@ from .._core import engine
 from ..arguments import Floats
 from ..errors import ModelError
 from ..policies.base import Policy
+from ..policies.network import Network
 from . import columns, ladder
 from .estimate import checked_beta
 from .fixed import at_fixed_beta
 from .memory import memory_of
 from .result import Estimate
+from .scored_log import take_steps
 from .scoring import Scoring, TableScoring
 from .totals import Channels
 
@@ -176,11 +178,17 @@ class POMDPG(Stream):
     ) -> None:
         if not isinstance(policy, Policy):
             raise ModelError(f"POMDPG needs one of sg.policies, not {type(policy).__name__}.")
+        self.policy = policy
+        if not policy.spaces.finite:
+            super().__init__(
+                Scoring(policy.parameter_name), policy.n_parameters, beta, baseline, control_rewards
+            )
+            self._native = engine.Mcg(self._weighing(), policy.n_parameters)
+            return
         if len(policy.tables) > 1:
             raise ModelError(
                 "A log does not show a controller's memory. Give sg.MCG the score of each step instead."
             )
-        self.policy = policy
         super().__init__(TableScoring(policy), policy.tables[0].size, beta, baseline, control_rewards)
         self._native = engine.Pomdpg(self._weighing(), policy.tables[0])
 
@@ -191,14 +199,25 @@ class POMDPG(Stream):
         reward: ArrayLike,
         duration: ArrayLike | None = None,
         probability: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
     ) -> None:
         """Take one step, or arrays of steps. A refused call changes nothing.
 
         Args:
             reward: what followed the action.
             duration: how long the step took; the average is then per unit of time.
-            probability: of the action, as logged. It is checked against the policy's.
+            probability: of the action, as logged, or its density. It is checked against the policy's.
+            mask: for vector observations, True for each action that was allowed.
         """
+        if type(self._native) is engine.Mcg:
+            assert isinstance(self.policy, Network)
+            take_steps(self._native, self.policy, observation, action, reward, duration, probability, mask)
+            return
+        if mask is not None:
+            raise ModelError(
+                "On finite spaces, give the mask to the policy, as a table by observation. If it depends on "
+                "more than that, give sg.MCG the score of each step."
+            )
         if self._native.step(observation, action, reward, duration, probability):
             return
         rewards = columns.rewards(reward)
@@ -215,5 +234,9 @@ class POMDPG(Stream):
             *super()._identity(),
             type(self.policy),
             self.policy.theta.tobytes(),
-            self.policy.tables[0].tobytes(),
+            str(self.policy.spaces),
+            self.policy.tables[0].tobytes() if self.policy.spaces.finite else None,
+            [array.tobytes() for array in self.policy.stored().values()]
+            if isinstance(self.policy, Network)
+            else None,
         )

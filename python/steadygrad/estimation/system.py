@@ -10,6 +10,7 @@ from ..errors import ModelError
 from ..models.base import Model, policy_for
 from ..models.chain import MarkovChain
 from ..models.finite import FiniteModel
+from ..models.simulated import SimulatedModel
 from ..models.structure import check_ergodic
 from ..policies.base import Policy
 from .scoring import ChainScoring, Scoring, TableScoring
@@ -27,6 +28,7 @@ class System(ABC):
     fixed_lanes = 0
     #: The discount below which a reward no longer counts towards a step.
     negligible = 1e-14
+    no_time_remedy = "Take more steps."
 
     @abstractmethod
     def sampler(self, steps: int) -> Any:
@@ -39,6 +41,10 @@ class System(ABC):
     def edge_sampler(self, most_edges: int) -> Any | None:
         """One that reports each step as an edge between Markov states, if there are few enough edges."""
         return None
+
+    def surveyed(self, steps: int, seed: int, stream: int) -> tuple["System", int]:
+        """The system with a critic, where it takes one, and how many of `steps` went into fitting it."""
+        return self, 0
 
 
 class FiniteSystem(System):
@@ -87,4 +93,9 @@ def system_for(model: Model, policy: Policy | None, *, must_mix: bool = True) ->
         if must_mix:
             check_ergodic(model, policy, sampling=True)
         return FiniteSystem(model, policy)
+    if isinstance(model, SimulatedModel):
+        from .simulated import SimulatedSystem  # it derives from System
+
+        assert policy is not None
+        return SimulatedSystem(model, policy)
     raise ModelError(f"{type(model).__name__} cannot be sampled. Pass one of steadygrad's own models.")

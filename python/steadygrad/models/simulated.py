@@ -29,5 +29,4 @@ class SimulatedModel(Model, ABC):
         """The uniform table on finite spaces, and `Linear` at zero on others, unless another was set."""
         if self._default_policy is not None:
             return self._default_policy
-        finite = self.spaces.n_observations and self.spaces.n_actions
-        return Tabular(self) if finite else Linear(self)
+        return Tabular(self) if self.spaces.finite else Linear(self)

@@ -16,6 +16,7 @@ from ..errors import ModelError
 from ..spaces import Spaces
 from . import archive
 from .archive import Arrays
+from .masks import masked, step_masks
 
 
 def softmax(logits: Floats) -> Floats:
@@ -83,16 +84,23 @@ class Policy(ABC):
             gradients[:, cells] = (part - table * part.sum(axis=2, keepdims=True)).reshape(len(rows), -1)
         return self.pull_back_logits(gradients).reshape(*weights.shape[:-1], self.n_parameters)
 
-    def act(self, observation: Any, rng: np.random.Generator | int | None = None) -> Any:
-        """Draw an action."""
+    def act(
+        self, observation: Any, rng: np.random.Generator | int | None = None, *, mask: ArrayLike | None = None
+    ) -> Any:
+        """Draw an action. `mask` is True for those that are allowed at this step."""
         (table,) = self.tables
         row = arguments.whole_number("observation", observation, 0, len(table) - 1)
+        if mask is not None:
+            logits = masked(self.logits()[0][row : row + 1], step_masks(mask, 1, self.spaces))[0]
+            if logits.max() == -np.inf:
+                raise ModelError(f"mask allows no action that this policy takes on observation {row}.")
+            return draw(softmax(logits), np.random.default_rng(rng))
         return draw(table[row], np.random.default_rng(rng))
 
-    def runner(self, seed: int | None = None) -> Callable[[Any], Any]:
+    def runner(self, seed: int | None = None) -> Callable[..., Any]:
         """A callable from observation to action, which holds the random state and any memory."""
         rng = np.random.default_rng(seed)
-        return lambda observation: self.act(observation, rng)
+        return lambda observation, mask=None: self.act(observation, rng, mask=mask)
 
     def save(self, path: archive.PathLike, *, extras: Mapping[str, ArrayLike] | None = None) -> None:
         """Write exactly that file, atomically, for `sg.load_policy`. `extras` are further arrays to keep."""

@@ -62,7 +62,9 @@ class Controller(Policy):
         node, observation = divmod(row, self.n_observations)
         return f"node {node}, {label(self.spaces.observation_names, observation)}: node {following}"
 
-    def act(self, observation: Any, rng: np.random.Generator | int | None = None) -> NoReturn:
+    def act(
+        self, observation: Any, rng: np.random.Generator | int | None = None, *, mask: ArrayLike | None = None
+    ) -> NoReturn:
         """Refused: the action depends on a memory, which `runner` holds."""
         raise ModelError(
             "A controller's action depends on its memory. Make run = policy.runner(seed) once, and call "

@@ -13,9 +13,10 @@ from .base import Policy
 from .controller import Controller
 from .from_function import FromFunction
 from .linear import Linear
+from .mlp import MLP
 from .tabular import Tabular
 
-_CLASSES: tuple[type[Policy], ...] = (Controller, FromFunction, Linear, Tabular)
+_CLASSES: tuple[type[Policy], ...] = (Controller, FromFunction, Linear, MLP, Tabular)
 _KINDS = {kind.__name__: kind for kind in _CLASSES}
 
 

@@ -17,7 +17,8 @@ inline constexpr std::size_t kBlockPackets = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGIST
 template <std::size_t kLarge, std::size_t kSmall>
 [[gnu::always_inline]] inline void in_blocks(std::size_t count, auto visit) {
   std::size_t first = 0;
-  for (; first + kLarge <= count; first += kLarge) visit(first, std::integral_constant<std::size_t, kLarge>{});
+  for (; first + kLarge <= count; first += kLarge)
+    visit(first, std::integral_constant<std::size_t, kLarge>{});
   for (; first < count; first += kSmall) visit(first, std::integral_constant<std::size_t, kSmall>{});
 }
 
@@ -33,7 +34,8 @@ struct Extent {
 /// Calls finish(row * stride + column, floats) over weights * in + bias. `weights` is row-major
 /// (rows, inner + 1), with the bias last.
 template <class T>
-[[gnu::noinline, gnu::flatten]] void multiply(const T* weights, const T* in, const Extent extent, auto finish) {
+[[gnu::noinline, gnu::flatten]] void multiply(const T* weights, const T* in, const Extent extent,
+                                              auto finish) {
   const std::size_t inner = extent.inner;
   in_blocks<kBlockPackets * kSize<T>, kSize<float>>(extent.columns, [&](std::size_t column, auto columns) {
     in_blocks<kBlockRows, 1>(extent.rows, [&](std::size_t row, auto rows) {
@@ -41,7 +43,8 @@ template <class T>
       constexpr std::size_t kRows = decltype(rows)::value;
       const T* const block = weights + (row * (inner + 1));
       Packet<T> sums[kRows * kPackets];
-      unrolled<kRows * kPackets>([&](std::size_t s) { sums[s] = all(block[(s / kPackets * (inner + 1)) + inner]); });
+      unrolled<kRows * kPackets>(
+          [&](std::size_t s) { sums[s] = all(block[(s / kPackets * (inner + 1)) + inner]); });
       for (std::size_t k = 0; k < inner; ++k) {
         unrolled<kRows * kPackets>([&](std::size_t s) {
           const Packet<T> input = load(in + (k * extent.stride) + column + (s % kPackets * kSize<T>));
@@ -62,8 +65,8 @@ template <class T>
 }
 
 /// Writes the dot product of each row of `left` with each of the `inner` rows of `right`, row-major.
-[[gnu::noinline, gnu::flatten]] inline void correlate(const float* left, const float* right, const Extent extent,
-                                                      float* out) {
+[[gnu::noinline, gnu::flatten]] inline void correlate(const float* left, const float* right,
+                                                      const Extent extent, float* out) {
   in_blocks<kBlockRows, 1>(extent.rows, [&](std::size_t row, auto rows) {
     in_blocks<kBlockPackets, 1>(extent.inner, [&](std::size_t other, auto others) {
       constexpr std::size_t kOthers = decltype(others)::value;
@@ -73,11 +76,13 @@ template <class T>
       for (std::size_t column = 0; column < extent.columns; column += kSize<float>) {
         unrolled<kSums>([&](std::size_t s) {
           sums[s] = Eigen::internal::pmadd(load(left + ((row + (s / kOthers)) * extent.stride) + column),
-                                           load(right + ((other + (s % kOthers)) * extent.stride) + column), sums[s]);
+                                           load(right + ((other + (s % kOthers)) * extent.stride) + column),
+                                           sums[s]);
         });
       }
       unrolled<kSums>([&](std::size_t s) {
-        out[((row + (s / kOthers)) * extent.inner) + other + (s % kOthers)] = Eigen::internal::predux(sums[s]);
+        out[((row + (s / kOthers)) * extent.inner) + other + (s % kOthers)] =
+            Eigen::internal::predux(sums[s]);
       });
     });
   });

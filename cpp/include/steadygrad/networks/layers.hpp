@@ -37,7 +37,8 @@ class Layers {
       rows_ += layer.inputs + 1;
       widest_ = std::max(widest_, layer.outputs);
       largest_ = std::max(largest_, layer.outputs * (layer.inputs + 1));
-      if (theta.size() < parameters_) refuse("theta has ", theta.size(), " entries, too few for this network.");
+      if (theta.size() < parameters_)
+        refuse("theta has ", theta.size(), " entries, too few for this network.");
       read(layer, theta.subspan(layer.first_parameter), depth == 0);
     }
   }
@@ -47,7 +48,9 @@ class Layers {
   [[nodiscard]] std::size_t outputs() const { return layers_.back().outputs; }
 
   /// Each layer's inputs and a row of ones; the outputs; and room to work backwards.
-  [[nodiscard]] std::size_t rows(bool backwards) const { return rows_ + outputs() + (backwards ? widest_ : 0); }
+  [[nodiscard]] std::size_t rows(bool backwards) const {
+    return rows_ + outputs() + (backwards ? widest_ : 0);
+  }
   [[nodiscard]] float* output_rows(const Tile& tile) const { return tile.units + (rows_ * tile.stride); }
 
   /// Fills in the hidden units and, if they are wanted, the outputs.
@@ -56,8 +59,8 @@ class Layers {
     for (std::size_t depth = 0; depth + (with_outputs ? 0 : 1) < layers_.size(); ++depth) {
       const Layer& layer = layers_[depth];
       float* const in = tile.units + (layer.first_row * tile.stride);
-      const auto finish = [out = in + ((layer.inputs + 1) * tile.stride), hidden = depth + 1 < layers_.size()](
-                              std::size_t place, const Floats& sum) {
+      const auto finish = [out = in + ((layer.inputs + 1) * tile.stride),
+                           hidden = depth + 1 < layers_.size()](std::size_t place, const Floats& sum) {
         store(out + place, hidden ? Eigen::internal::ptanh(sum) : sum);
       };
       const Extent extent{layer.outputs, layer.inputs, tile.columns, tile.stride};
@@ -81,7 +84,8 @@ class Layers {
     const auto weighted = [&](const float* slopes, std::size_t rows, std::size_t channel, float* out) {
       for (std::size_t row = 0; row < rows; ++row) {
         for (std::size_t k = 0; k < tile.columns; k += kSize<float>) {
-          store(out + (row * stride) + k, load(slopes + (row * stride) + k) * load(weights + (channel * stride) + k));
+          store(out + (row * stride) + k,
+                load(slopes + (row * stride) + k) * load(weights + (channel * stride) + k));
         }
       }
       return out;
@@ -122,9 +126,11 @@ class Layers {
     layer.transposed.resize(is_first ? 0 : layer.inputs * (layer.outputs + 1));
     for (std::size_t out = 0; out < layer.outputs; ++out) {
       for (std::size_t in = 0; in < given; ++in) {
-        const double weight = layer.relative ? theta[((out + 1) * given) + in] - theta[in] : theta[(out * given) + in];
+        const double weight =
+            layer.relative ? theta[((out + 1) * given) + in] - theta[in] : theta[(out * given) + in];
         weights[(out * (layer.inputs + 1)) + in] = weight;
-        if (!is_first && in < layer.inputs) layer.transposed[(in * (layer.outputs + 1)) + out] = static_cast<float>(weight);
+        if (!is_first && in < layer.inputs)
+          layer.transposed[(in * (layer.outputs + 1)) + out] = static_cast<float>(weight);
       }
     }
     if (is_first) {

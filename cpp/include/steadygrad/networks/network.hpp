@@ -27,8 +27,8 @@ class NetworkActor final : public Actor, public PullBack {
   NetworkActor(const EnvironmentShape& environment, const Network& network)
       : sizes_(environment),
         features_(network.features),
-        layers_(widths(environment, network), network.theta, environment.observations == 0 || !network.hidden.empty(),
-                environment.actions > 0) {
+        layers_(widths(environment, network), network.theta,
+                environment.observations == 0 || !network.hidden.empty(), environment.actions > 0) {
     if (network.theta.size() != layers_.parameters() + sizes_.action_size) {
       refuse("theta has ", network.theta.size(), " entries, but this network has ",
              layers_.parameters() + sizes_.action_size, ".");
@@ -40,12 +40,14 @@ class NetworkActor final : public Actor, public PullBack {
   }
 
   [[nodiscard]] StepShape shape() const override {
-    return {.size = layers_.parameters() + scales_.size(), .record = (2 * sizes_.observation_rows()) + layers_.outputs()};
+    return {.size = layers_.parameters() + scales_.size(),
+            .record = (2 * sizes_.observation_rows()) + layers_.outputs()};
   }
 
   [[nodiscard]] const PullBack* pull_back() const override { return this; }
 
-  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time, Scratch& scratch) const override {
+  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time,
+           Scratch& scratch) const override {
     const std::size_t count = lanes.count;
     const std::size_t stride = packets::padded(count);
     scratch.reserve(layers_.inputs() * stride, (layers_.rows(false) + 1 + sizes_.actions) * stride);
@@ -64,7 +66,8 @@ class NetworkActor final : public Actor, public PullBack {
     } else {
       draw_vectors(lanes, chains.random, outputs, stride);
     }
-    for (std::size_t row = 0; row < layers_.outputs(); ++row) std::copy_n(outputs + (row * stride), count, record + (row * count));
+    for (std::size_t row = 0; row < layers_.outputs(); ++row)
+      std::copy_n(outputs + (row * stride), count, record + (row * count));
   }
 
   void add(const Tape& tape, std::size_t steps, std::span<const double> weights, std::size_t channels,
@@ -84,7 +87,8 @@ class NetworkActor final : public Actor, public PullBack {
       const Tile tile{packets::padded(count), stride, scratch.doubles.data(), scratch.floats.data()};
       for (std::size_t time = first, column = 0; column < count; ++time, column += lanes) {
         read_inputs(tape, time, tile, column);
-        const float* const slopes = tape.records.data() + ((((time + 1) * tape.shape.record) - layers_.outputs()) * lanes);
+        const float* const slopes =
+            tape.records.data() + ((((time + 1) * tape.shape.record) - layers_.outputs()) * lanes);
         for (std::size_t row = 0; row < layers_.outputs(); ++row) {
           std::copy_n(slopes + (row * lanes), lanes, layers_.output_rows(tile) + (row * stride) + column);
         }
@@ -116,12 +120,14 @@ class NetworkActor final : public Actor, public PullBack {
   }
 
   [[noreturn]] static void refuse_overflow(const char* what) {
-    refuse("The network's ", what, " overflowed. Scale the observations down, or use a smaller theta. If the "
+    refuse("The network's ", what,
+           " overflowed. Scale the observations down, or use a smaller theta. If the "
            "state grows without bound, the system is unstable under this policy.");
   }
 
   void check_observations(const double* values, std::size_t count, std::size_t row) const {
-    for (std::size_t i = 0; sizes_.observations > 0 && i < count; ++i) checked_index(values[i], sizes_.observations);
+    for (std::size_t i = 0; sizes_.observations > 0 && i < count; ++i)
+      checked_index(values[i], sizes_.observations);
     if (packets::all_within(values, count, -kLargestInput, kLargestInput)) return;
     while (std::abs(*values) <= kLargestInput) ++values;
     refuse("Component ", row, " of an observation is ", *values, ". It must be a number of size at most ",
@@ -140,7 +146,8 @@ class NetworkActor final : public Actor, public PullBack {
   void read_inputs(const Tape& tape, std::size_t time, const Tile& tile, std::size_t column) const {
     const float* const record = &tape.records[time * tape.lanes * tape.shape.record];
     for (std::size_t row = 0; row < sizes_.observation_rows(); ++row) {
-      std::memcpy(tile.inputs + (row * tile.stride) + column, record + (2 * row * tape.lanes), tape.lanes * sizeof(double));
+      std::memcpy(tile.inputs + (row * tile.stride) + column, record + (2 * row * tape.lanes),
+                  tape.lanes * sizeof(double));
     }
     for (std::size_t i = column; sizes_.observations > 0 && i < column + tape.lanes; ++i) {
       const auto seen = static_cast<std::size_t>(tile.inputs[i]);
@@ -167,7 +174,8 @@ class NetworkActor final : public Actor, public PullBack {
     }
     draw_uniform(random, draws, lanes.count);
     for (std::size_t k = 0; k < stride; k += kSize<float>) {
-      store(draws + k, draw_softmax(outputs + k, sizes_.masks ? allowed + k : nullptr, layers_.outputs(), stride, load(draws + k)));
+      store(draws + k, draw_softmax(outputs + k, sizes_.masks ? allowed + k : nullptr, layers_.outputs(),
+                                    stride, load(draws + k)));
     }
     std::copy_n(draws, lanes.count, lanes.actions);
   }
@@ -178,7 +186,8 @@ class NetworkActor final : public Actor, public PullBack {
       double* const actions = lanes.actions + (row * lanes.stride);
       std::copy_n(outputs, lanes.count, actions);
       draw_normal(random, outputs, lanes.count);
-      packets::each(lanes.count, [&, scale = scales_[row]](std::size_t i) { actions[i] += scale * outputs[i]; });
+      packets::each(lanes.count,
+                    [&, scale = scales_[row]](std::size_t i) { actions[i] += scale * outputs[i]; });
     }
   }
 
@@ -186,15 +195,16 @@ class NetworkActor final : public Actor, public PullBack {
   static double to_floats(const double* weights, std::size_t width, std::size_t count, float* out) {
     // Sizes are ordered as their bits are, and compilers vectorise a maximum of integers.
     auto largest = std::bit_cast<std::int64_t>(1e-300);
-    for (std::size_t k = 0; k < count; ++k) largest = std::max(largest, std::bit_cast<std::int64_t>(std::abs(weights[k * width])));
+    for (std::size_t k = 0; k < count; ++k)
+      largest = std::max(largest, std::bit_cast<std::int64_t>(std::abs(weights[k * width])));
     const auto scale = std::bit_cast<double>(largest);
     for (std::size_t k = 0; k < count; ++k) out[k] = static_cast<float>(weights[k * width] * (1 / scale));
     return scale;
   }
 
   /// Also turns a Gaussian's noise into the slopes of its means.
-  void add_log_scales(const Tile& tile, const float* weights, std::span<const double> scales, std::size_t width,
-                      double* sums) const {
+  void add_log_scales(const Tile& tile, const float* weights, std::span<const double> scales,
+                      std::size_t width, double* sums) const {
     for (std::size_t row = 0; row < scales_.size(); ++row) {
       auto noise = Eigen::ArrayXf::Map(layers_.output_rows(tile) + (row * tile.stride), tile.columns);
       for (std::size_t c = 0; c < scales.size(); ++c) {

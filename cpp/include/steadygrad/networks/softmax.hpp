@@ -30,7 +30,9 @@ inline Floats draw_softmax(float* logits, const float* allowed, std::size_t othe
   };
   Floats top = logit(0);
   for (std::size_t a = 1; a <= others; ++a) top = Eigen::internal::pmax(top, logit(a));
-  const auto odds_of = [&](std::size_t action) { return masked(action, pexp(Floats(logit(action) - top)), 0); };
+  const auto odds_of = [&](std::size_t action) {
+    return masked(action, pexp(Floats(logit(action) - top)), 0);
+  };
   Floats below = odds_of(0);
   Floats total = below;
   for (std::size_t a = 1; a <= others; ++a) {

@@ -27,10 +27,12 @@ class CartPole final : public Environment {
     packets::each(lanes.count, [&](std::size_t i) {
       // Taylor's series are exact to rounding at the angles of a pole that has not fallen.
       const double s = angle[i] * angle[i];
-      const double sin = angle[i] * series(s, 1, -1 / 6.0, 1 / 120.0, -1 / 5040.0, 1 / 362880.0, -1 / 39916800.0);
+      const double sin =
+          angle[i] * series(s, 1, -1 / 6.0, 1 / 120.0, -1 / 5040.0, 1 / 362880.0, -1 / 39916800.0);
       const double cos = series(s, 1, -1 / 2.0, 1 / 24.0, -1 / 720.0, 1 / 40320.0, -1 / 3628800.0);
       const double pull = (push * ((2 * lanes.actions[i]) - 1)) + (leverage * spin[i] * spin[i] * sin);
-      const double swing = ((gravity_ * sin) - (cos * pull)) / (half_length_ * ((4 / 3.0) - (kPoleShare * cos * cos)));
+      const double swing =
+          ((gravity_ * sin) - (cos * pull)) / (half_length_ * ((4 / 3.0) - (kPoleShare * cos * cos)));
       place[i] += kTick * speed[i];
       speed[i] += kTick * (pull - (leverage * swing * cos));
       angle[i] += kTick * spin[i];
@@ -56,7 +58,8 @@ class CartPole final : public Environment {
   static double series(double x, double first, auto... rest) { return first + (x * series(x, rest...)); }
 
   static void restart(const Lanes& lanes, std::size_t i, Random& random) {
-    for (std::size_t k = 0; k < 4; ++k) lanes.observations[(k * lanes.stride) + i] = (0.1 * uniform(random)) - 0.05;
+    for (std::size_t k = 0; k < 4; ++k)
+      lanes.observations[(k * lanes.stride) + i] = (0.1 * uniform(random)) - 0.05;
   }
 
   double force_, half_length_, gravity_;

@@ -27,7 +27,7 @@ struct Request {
   std::uint64_t seed = 0;
   /// Groups draw from this stream and those after it.
   std::uint64_t first_stream = 0;
-  /// Lanes in a group, where the sampler cannot run just any number; 0 otherwise.
+  /// The lanes of the only group, where the sampler holds their state; 0 otherwise.
   std::size_t fixed_lanes = 0;
 };
 
@@ -76,7 +76,7 @@ inline Layout lay_out(const Request& request, const Weighing& weighing, const Sa
     refuse(chains, " chains would need over 4 GB at this beta. Ask for fewer.");
   }
   if (request.fixed_lanes > 0) {
-    chains = std::max<std::size_t>(1, chains / lanes) * lanes;
+    chains = lanes;
   } else {
     lanes = std::max(lanes, (chains + most_groups - 1) / most_groups);
   }

@@ -19,6 +19,8 @@ struct StepShape {
   /// Or a network works the score out, from this many numbers.
   std::size_t record = 0;
   bool durations = false;
+  /// Signals for the spectrum, where the sampler gives its own: 0, or all of them.
+  std::size_t probes = 0;
   /// Whether steps carry their rewards. Without them a step is one number, which is quickest.
   bool rewards = true;
 };
@@ -38,7 +40,7 @@ struct Tape {
   std::size_t length = 0;
   Table<double> rewards, durations;
   Table<std::uint32_t> cells, second_cells;
-  Table<double> scores;
+  Table<double> scores, probes;
   /// shape.record * lanes numbers for each t, in whatever order the sampler likes.
   Table<float> records;
   /// The sampler's, if it has one. It is not part of the saved state.
@@ -77,7 +79,7 @@ struct Tape {
 
   void members(auto& visit) {
     visit(shape.size, shape.cells, shape.scores, shape.record, shape.durations, shape.rewards, lanes, length);
-    visit(rewards, durations, cells, second_cells, scores, records);
+    visit(rewards, durations, cells, second_cells, scores, records, shape.probes, probes);
   }
 
  private:
@@ -87,6 +89,7 @@ struct Tape {
     if (shape.cells >= 1) visit(cells, lanes);
     if (shape.cells == 2) visit(second_cells, lanes);
     if (shape.scores) visit(scores, lanes * shape.size);
+    if (shape.probes > 0) visit(probes, lanes * shape.probes);
     if (shape.record > 0) visit(records, lanes * shape.record);
   }
 };

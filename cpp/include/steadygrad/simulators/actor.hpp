@@ -33,7 +33,8 @@ class Actor {
 
   /// Writes the lanes' actions, and what their scores need to step `time` of the tape. Any memory is in
   /// `chains.position`, where 0 is a fresh one.
-  virtual void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time, Scratch& scratch) const = 0;
+  virtual void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time,
+                   Scratch& scratch) const = 0;
 };
 
 /// A finite observation as an index.
@@ -47,7 +48,8 @@ inline std::uint32_t checked_index(double observation, std::size_t count) {
 }
 
 [[noreturn]] inline void refuse_empty_mask() {
-  refuse("The simulator allowed none of the policy's actions at one of its steps. Always allow at least one.");
+  refuse(
+      "The simulator allowed none of the policy's actions at one of its steps. Always allow at least one.");
 }
 
 }  // namespace steadygrad

@@ -14,12 +14,13 @@ namespace steadygrad {
 /// `step` changes the state and returns the reward. An `Action` is an `int` below `kActions`, or a
 /// `std::array` of doubles, as an observation is.
 template <class S>
-concept Simulator = std::is_trivially_copyable_v<typename S::State> &&
-                    requires(const S simulator, typename S::State state, typename S::Action action, Random random) {
-                      { simulator.start(random) } -> std::same_as<typename S::State>;
-                      { simulator.observe(state)[0] } -> std::convertible_to<double>;
-                      { simulator.step(state, action, random) } -> std::convertible_to<double>;
-                    };
+concept Simulator =
+    std::is_trivially_copyable_v<typename S::State> &&
+    requires(const S simulator, typename S::State state, typename S::Action action, Random random) {
+      { simulator.start(random) } -> std::same_as<typename S::State>;
+      { simulator.observe(state)[0] } -> std::convertible_to<double>;
+      { simulator.step(state, action, random) } -> std::convertible_to<double>;
+    };
 
 /// Runs a `Simulator` in each lane.
 template <Simulator S>
@@ -60,7 +61,8 @@ class EachLane final : public Environment {
  private:
   using State = typename S::State;
   using Action = typename S::Action;
-  using Observation = std::remove_cvref_t<decltype(std::declval<const S&>().observe(std::declval<const State&>()))>;
+  using Observation =
+      std::remove_cvref_t<decltype(std::declval<const S&>().observe(std::declval<const State&>()))>;
   static constexpr std::size_t kWords = (sizeof(State) + sizeof(double) - 1) / sizeof(double);
 
   void keep(const State& state, const Lanes& lanes, std::size_t i) const {
@@ -75,7 +77,8 @@ class EachLane final : public Environment {
 /// The gradient in `network.theta`.
 inline Estimate estimate(const std::shared_ptr<const Environment>& environment, const Network& network,
                          const Options& options) {
-  return estimate(SimulatedSampler(environment, std::make_shared<NetworkActor>(environment->shape(), network)), options);
+  return estimate(
+      SimulatedSampler(environment, std::make_shared<NetworkActor>(environment->shape(), network)), options);
 }
 
 template <Simulator S>

@@ -61,7 +61,8 @@ void draw_normal(Random& random, T* out, std::size_t count) {
     std::array<float, detail::kWordsAtOnce> angles{};
     each(size, [&](std::size_t k) {
       levels[k] = (static_cast<float>(static_cast<std::int32_t>(words[k] >> 33U)) + 0.5F) * 0x1p-31F;
-      angles[k] = static_cast<float>(static_cast<std::int32_t>(words[k])) * (0x1p-31F * std::numbers::pi_v<float>);
+      angles[k] =
+          static_cast<float>(static_cast<std::int32_t>(words[k])) * (0x1p-31F * std::numbers::pi_v<float>);
     });
     for (std::size_t k = 0; k < size; k += kSize<float>) {
       store(&levels[k], psqrt(Floats(-2.0F * plog(load(&levels[k])))) * psin(load(&angles[k])));

@@ -19,7 +19,8 @@ class SimulatedSampler final : public Sampler {
         sizes_(environment_->shape()),
         critic_(std::move(critic)),
         probes_(probes && critic_) {
-    if (critic_ && critic_->centres.size() != shown_rows()) refuse("The critic is for another model's states.");
+    if (critic_ && critic_->centres.size() != shown_rows())
+      refuse("The critic is for another model's states.");
   }
 
   [[nodiscard]] StepShape shape() const override {
@@ -89,7 +90,8 @@ class SimulatedSampler final : public Sampler {
       double* const before = now + count;
       std::copy_n(now, count, before);
       judge(chains, lanes, judged);
-      if (probes_) critic_->probe(before + count, lanes.rewards, count, &tape.probes[time * count * Spectrum::kSignals]);
+      if (probes_)
+        critic_->probe(before + count, lanes.rewards, count, &tape.probes[time * count * Spectrum::kSignals]);
       packets::each(count, [&](std::size_t i) { lanes.rewards[i] += now[i] - before[i]; });
     }
   }

@@ -26,7 +26,8 @@ class TableActor final : public Actor {
             .cells = memory_.columns > 0 ? 2 : 1};
   }
 
-  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time, Scratch& scratch) const override {
+  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time,
+           Scratch& scratch) const override {
     const std::size_t count = lanes.count;
     scratch.reserve(count, count);
     double* const draws = scratch.doubles.data();
@@ -102,10 +103,13 @@ class MaskedTableActor final : public Actor, public PullBack {
   MaskedTableActor(const EnvironmentShape& environment, std::vector<double> logits)
       : observations_(environment.observations), actions_(environment.actions), logits_(std::move(logits)) {}
 
-  [[nodiscard]] StepShape shape() const override { return {.size = logits_.size(), .cells = 1, .record = actions_}; }
+  [[nodiscard]] StepShape shape() const override {
+    return {.size = logits_.size(), .cells = 1, .record = actions_};
+  }
   [[nodiscard]] const PullBack* pull_back() const override { return this; }
 
-  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time, Scratch& scratch) const override {
+  void act(const Lanes& lanes, Chains& chains, Tape& tape, std::size_t time,
+           Scratch& scratch) const override {
     constexpr double kNever = -std::numeric_limits<double>::infinity();
     scratch.reserve(actions_, 0);
     Eigen::ArrayXd& odds = scratch.doubles;
@@ -136,7 +140,8 @@ class MaskedTableActor final : public Actor, public PullBack {
       const std::size_t cell = tape.cells[step];
       for (std::size_t a = 0, logit = cell - (cell % actions_); a < actions_; ++a, ++logit) {
         const double slope = tape.records[(step * actions_) + a];
-        for (std::size_t c = 0; c + 1 < channels; ++c) sums[(logit * width) + c] += slope * weights[(step * width) + c];
+        for (std::size_t c = 0; c + 1 < channels; ++c)
+          sums[(logit * width) + c] += slope * weights[(step * width) + c];
       }
       sums[(cell * width) + channels - 1] += 1;
     }

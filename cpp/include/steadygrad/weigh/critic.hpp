@@ -51,19 +51,22 @@ struct Critic {
     }
     for (std::size_t i = 0; !table.empty() && i < count; ++i) {
       const double seen = observations[i];
-      if (seen >= 0 && seen < static_cast<double>(table.size())) out[i] += table[static_cast<std::size_t>(seen)];
+      if (seen >= 0 && seen < static_cast<double>(table.size()))
+        out[i] += table[static_cast<std::size_t>(seen)];
     }
   }
 
   /// The spectrum's signals, by lane: the raw reward and three mixtures of the state.
   void probe(const double* features, const double* rewards, std::size_t count, double* out) const {
     using Signals = Spectrum::Signals;
-    for (std::size_t i = 0; i < count; ++i) Signals::Map(out + (i * Spectrum::kSignals)) = Signals(rewards[i], 0, 0, 0);
+    for (std::size_t i = 0; i < count; ++i)
+      Signals::Map(out + (i * Spectrum::kSignals)) = Signals(rewards[i], 0, 0, 0);
     for (std::size_t k = 0; k < centres.size(); ++k, features += count) {
       // Up to three components get a probe each.
       Signals signs = Signals::Zero();
       signs[1 + (k % 3)] = probe_signs(k)[1];
-      for (std::size_t i = 0; i < count; ++i) Signals::Map(out + (i * Spectrum::kSignals)) += features[i] * signs;
+      for (std::size_t i = 0; i < count; ++i)
+        Signals::Map(out + (i * Spectrum::kSignals)) += features[i] * signs;
     }
   }
 };

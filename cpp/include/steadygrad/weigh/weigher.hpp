@@ -228,9 +228,12 @@ class Weigher {
         for (std::uint32_t p = 0; tape.shape.scores && p < tape.shape.size; ++p) {
           signals += std::abs(tape.scores[(step * tape.shape.size) + p]) * probe_signs(p);
         }
+        const bool probed = tape.shape.probes > 0;
+        if (probed) signals += Spectrum::Signals::Map(&tape.probes[step * Spectrum::kSignals]);
+        const double reward = probed ? tape.probes[step * Spectrum::kSignals] : tape.reward(step);
         Spectrum::Signals::Map(&scratch_[k * Spectrum::kSignals]) = signals;
         scratch_[k * Spectrum::kSignals] =
-            tape.reward(step) - (tape.shape.durations ? baseline * tape.durations[step] : 0);
+            reward - (tape.shape.durations ? baseline * tape.durations[step] : 0);
       }
       spectrum_.add({scratch_.data(), size * Spectrum::kSignals}, tape.lanes);
     }
