@@ -89,5 +89,6 @@ def _check_save(options: argparse.Namespace, model: Any) -> None:
         tempfile.TemporaryFile(dir=os.path.dirname(path)).close()
     except OSError as error:
         raise ModelError(
-            f"--save cannot write {options.save}: {error.strerror}. Choose a folder that exists and is writable."
+            f"--save cannot write {options.save}: {error.strerror}. "
+            "Choose a folder that exists and is writable."
         ) from None

@@ -24,11 +24,13 @@ _PASSES = 3
 #: The search has converged after this many rounds in a row that gain less than this share of the stake.
 _IDLE_ROUNDS, _PROGRESS = 3, 2e-4
 _FEWEST_ROUNDS = 5
-#: The search's share of the budget, where the size is free and where it is fixed.
+#: The search's share of the budget, and the same where a small, fixed size leaves more to gradients.
 _SHARES = (0.9, 0.75)
-#: A controller grows to at most this many parameters, multiplications in a step of a solve, and entries in
-#: a chain that may need factorising; and no further once a solve takes this share of the time.
-_MOST_PARAMETERS, _MOST_PRODUCTS, _MOST_ENTRIES, _SOLVE_SHARE = 4e6, 3e8, 2e7, 0.04
+#: A controller grows to at most this many parameters, or until a solve takes this share of the time.
+_MOST_PARAMETERS, _SOLVE_SHARE = 4e6, 0.05
+#: Each second of the budget, up to a limit, pays for this many multiplications in one step of a solve,
+#: and for this many entries in a chain that may need factorising.
+_PRODUCTS, _ENTRIES, _MOST_SECONDS = 5e6, 5e5, 60
 #: Gradients are tried from softer versions of the graph and from random starts, up to this size.
 _POLISHED_PARAMETERS, _RANDOM_STARTS = 30_000, 4
 #: A plain graph is easier to read, so a blurred one must gain this share more.
@@ -64,8 +66,8 @@ class _Rounds:
         assert isinstance(self._run.candidate, Controller)
         assert isinstance(self._run.model, FiniteModel)
         self.start, self._model = self._run.candidate, self._run.model
-        share = _SHARES[not self.start.grows]
-        self._seconds = self._run.seconds_left
+        share = _SHARES[not self.start.grows and self.start.n_parameters <= _POLISHED_PARAMETERS]
+        self._seconds = max(self._run.seconds_left, 0)
         self._steps, self._deadline = share * self._run.steps, time.perf_counter() + share * self._seconds
         self._most_nodes = self._affordable_nodes() if self.start.grows else self.start.nodes
         self.search: Search | None = None
@@ -98,11 +100,7 @@ class _Rounds:
         with suppress(ConvergenceError):
             controller = controller_of(search.best, self.start)
             trial = objective.solve(controller)
-            if self.start.grows:
-                room = _SOLVE_SHARE * self._seconds / (time.perf_counter() - began)
-                self._most_nodes = int(
-                    min(self._affordable_nodes(), controller.nodes * max(1, room**0.5) + 8)
-                )
+            self._allow_for(time.perf_counter() - began, controller.nodes)
             rival = objective.best.candidate
             assert isinstance(rival, Controller)
             dearer = search.cost(controller.nodes) - search.cost(rival.nodes)
@@ -112,6 +110,12 @@ class _Rounds:
                 self.published = True
                 return lead > _PROGRESS * search.stake
         return False
+
+    def _allow_for(self, seconds: float, nodes: int) -> None:
+        """Keep time for a last solve, after one of this many nodes took this long."""
+        self._deadline = min(self._deadline, self._run.deadline - 2.5 * seconds)
+        if self.start.grows and (room := _SOLVE_SHARE * self._seconds / seconds) < 4:
+            self._most_nodes = min(self._most_nodes, int(nodes * max(1, room**0.5)))
 
     def _search_for(self, number: int) -> Search:
         leak, old = _LEAKS[min(number, len(_LEAKS) - 1)], self.search
@@ -137,9 +141,10 @@ class _Rounds:
 
     def _affordable_nodes(self) -> int:
         model, wiring = self._model, wiring_of(self._model)
-        squares = [_MOST_PARAMETERS / model.n_observations, _MOST_PRODUCTS / wiring.seen.nnz]
+        seconds = math.ceil(min(self._seconds, _MOST_SECONDS))
+        squares = [_MOST_PARAMETERS / model.n_observations, _PRODUCTS * seconds / wiring.seen.nnz]
         if model.restart is None or model.restart.min() < _LEAKS[-2]:
-            squares.append(_MOST_ENTRIES / min(wiring.move.nnz, model.n_states**2))
+            squares.append(_ENTRIES * seconds / min(wiring.move.nnz, model.n_states**2))
         return max(self.start.nodes, int(math.sqrt(min(squares))))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arguments import Floats
+from ..errors import ConvergenceError
 from ..policies import Controller, Policy
 from .climbing import SHORT_ROUND, ascend, climb, gains
 from .controllers import can_plan, find_controller
@@ -18,14 +19,20 @@ def exact(run: Run) -> str:
     objective = Objective(run)
     if isinstance(run.candidate, Controller) and can_plan(run):
         return find_controller(objective)
-    top = ascend(objective, objective.best)
+    reason = CONVERGED
+    try:
+        ascend(objective, objective.best)
+    except ConvergenceError:
+        reason = "the gradient cannot be solved here"
+    top = objective.best
     if isinstance(policy := top.candidate, Policy) and (gap := _widest_gap(policy)) > _SATURATED:
         soft = objective.moved(_Tempered(policy, gap / _SOFT), top.theta, record=False)
         if soft is not None:
             theta = climb(objective, soft, SHORT_ROUND, record=False).theta
             if (again := objective.moved(policy, theta)) is not None and gains(again, top):
                 ascend(objective, again)
-    return CONVERGED
+                reason = CONVERGED
+    return reason
 
 
 def _widest_gap(policy: Policy) -> float:

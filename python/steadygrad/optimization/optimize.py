@@ -57,7 +57,7 @@ def optimize(
         steps: the most to simulate in this call. For "exact", a step is one solve of the chain, or one sweep
             of a controller's search.
         seconds: the longest that this call may take.
-        seed: repeats a run, unless a clock ends it.
+        seed: with `steps` and no `seconds`, repeats a run.
         checkpoint: a file that is kept up to date, and from which the run resumes if it exists.
         bounds: (low, high) for all of theta, a pair for each parameter, or a mapping from names to pairs.
         threads, executor: who simulates, as in `estimate`.

@@ -57,13 +57,13 @@ class Planner:
     def explore(self, paths: int, most: int) -> None:
         """Follow some paths, back their beliefs up from the far end, and keep the `most` useful plans."""
         self.world.tick(1)
-        levels = self._follow(paths)
+        levels, earlier = self._follow(paths), (self.witnesses, self._use / 2 + 1e-12)
         for beliefs, _ in reversed(levels):
             plans = self.world.backed_up(beliefs, self.values)
             now = (beliefs @ self.values.T).max(axis=1)
             better = (plans.values * beliefs).sum(axis=1) > now + 1e-9 * np.abs(now)
             self._add(plans.values[better], plans.actions[better], beliefs[better])
-        self._trim([*levels, (self.witnesses, self._use / 2 + 1e-12)], most)
+        self._trim([*levels, earlier], most)
 
     def graph(self) -> Graph:
         """A node for each plan, which passes to the plans that suit its witness's next beliefs."""
