@@ -12,12 +12,12 @@ from functools import cache, partial
 
 import numpy as np
 import scipy.sparse as sp
-from hard_models import built_in_problems, hard_models
 from scipy.sparse.linalg import eigs
-from timing import geometric_mean, probe_policy, public_models
 
 import steadygrad as sg
+from hard_models import built_in_problems, hard_models
 from steadygrad.models.matrices import entry_rows
+from timing import geometric_mean, probe_policy, public_models
 
 RTOL = 0.1
 BETAS = 1 - 0.5 ** np.arange(16)

@@ -4,9 +4,9 @@ import statistics
 import time
 
 from distributed import Client, LocalCluster
-from generated import random_pomdp
 
 import steadygrad as sg
+from generated import random_pomdp
 from steadygrad.estimation.crews import DaskCrew
 
 SECONDS = 10

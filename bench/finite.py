@@ -8,10 +8,10 @@ from timing import geometric_mean, pin_to_one_core, probe_policy, public_models,
 CORES = pin_to_one_core()
 
 import numpy as np  # noqa: E402
-from finite_peers import BETA, jax_peer, numba_peer  # noqa: E402
-from generated import random_pomdp  # noqa: E402
 
 import steadygrad as sg  # noqa: E402
+from finite_peers import BETA, jax_peer, numba_peer  # noqa: E402
+from generated import random_pomdp  # noqa: E402
 
 
 def ours(model, policy, seconds=0.15, **options):

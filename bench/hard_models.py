@@ -2,10 +2,10 @@
 
 import numpy as np
 import scipy.sparse as sp
-from generated import random_pomdp, random_rows
-from timing import probe_policy
 
 import steadygrad as sg
+from generated import random_pomdp, random_rows
+from timing import probe_policy
 
 
 def _with_probe(model):
@@ -15,7 +15,7 @@ def _with_probe(model):
 def long_queue(places):
     """A queue near balance, seen as one of five levels. Its mixing time grows as the square of its length."""
     jobs = np.arange(places + 1)
-    up, down = (sp.csr_array((np.ones(places + 1), (jobs, np.clip(jobs + k, 0, places)))) for k in (1, -1))
+    up, down = (sp.eye_array(places + 1, format="csr")[np.clip(jobs + k, 0, places)] for k in (1, -1))
     levels = np.eye(5)[jobs * 5 // (places + 1)]
     model = sg.POMDP([p * up + (1 - p) * down for p in (0.49, 0.51)], -jobs / places, levels)
     return _with_probe(model)

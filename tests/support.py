@@ -42,3 +42,24 @@ def random_pomdp(seed, states=4, actions=3, observations=2, by_action=False, rew
 def random_table(model, seed):
     rng = np.random.default_rng(seed)
     return sg.policies.Tabular(model, rng.normal(size=(model.n_observations, model.n_actions)))
+
+
+def random_chain(seed, states=4, parameters=3):
+    """A dense chain, with its transitions and its Jacobian."""
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.full(states, 2.0), states)
+    slopes = rng.normal(size=(parameters, states, states))
+    jacobian = transitions * (slopes - (transitions * slopes).sum(axis=2, keepdims=True))
+    return sg.MarkovChain(transitions, rng.normal(size=states), jacobian), transitions, jacobian
+
+
+def bandit(rewards=(1.0, 0.0)):
+    """One state, and an action for each reward."""
+    return sg.POMDP(np.ones((len(rewards), 1, 1)), [rewards])
+
+
+def assert_agrees(estimate, truth, most=5.0):
+    """Within `most` standard errors in each component, and in the average reward."""
+    assert np.isfinite(estimate.stderr).all()
+    np.testing.assert_array_less(np.abs(estimate.gradient - truth.gradient), most * estimate.stderr + 1e-12)
+    assert abs(estimate.average_reward - truth.average_reward) < most * estimate.average_reward_stderr + 1e-12

@@ -10,12 +10,12 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from dataclasses import replace
 
 import pytest
-from support import random_pomdp, random_table
 
 import steadygrad as sg
 from steadygrad.cli import main
 from steadygrad.estimation import cluster, shifts
 from steadygrad.report.progress import Progress
+from support import random_pomdp, random_table
 
 MODEL = random_pomdp(0, states=6)
 POLICY = random_table(MODEL, 1)

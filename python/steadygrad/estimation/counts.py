@@ -14,13 +14,13 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from ..arguments import Floats
 from ..solving.solver import ChainSolver
-from .ladder import cut_short
-from .result import Estimate
+from .result import Estimate, cut_short, of_true_gradient
 from .scoring import Scoring
 
 #: In fewer mixing times than this, too few of the slowest moves are seen to tell their rates.
-_LONG_ENOUGH = 100
+_LONG_ENOUGH = 50
 _POWER_STEPS = 3
+_ROUNDING = 1e-15
 
 Indices = NDArray[np.int64]
 
@@ -49,18 +49,19 @@ def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate,
     mean = whole + shifts.sum(axis=0)
     with np.errstate(all="ignore"):
         variance = (np.square(shifts - shares * shifts.sum(axis=0)) / (shares * (1 - shares))).mean(axis=0)
-    stderr = np.sqrt(variance) if len(shares) > 1 else np.full(len(mean), np.inf)
+    # Where all actions do the same there is no noise, and rounding is the only error.
+    rounding = _ROUNDING * (np.ptp(chain.rewards) + np.ptp(chain.values))
+    stderr = np.sqrt(variance) + rounding if len(shares) > 1 else np.full(len(mean), np.inf)
     mixing_time = max(chain.mixing_time(), outside)
-    result = Estimate(
+    result = of_true_gradient(
         mean[1:],
         stderr[1:],
         chain.offset + float(mean[0]),
         float(stderr[0]),
         len(shares) - 1,
-        1.0,
         "counts",
         1.0,
-        mixing_time=mixing_time,
+        mixing_time,
     )
     return (result if pooled.sum() >= _LONG_ENOUGH * mixing_time else cut_short(result)), visits
 
@@ -87,10 +88,10 @@ def _recurrent_part(edges: Edges, pooled: Floats) -> tuple[Edges, float]:
         # Steps on the way in are a warm-up. Steps that never came back may be a region of their own.
         leads_in = np.zeros(size, bool)
         leads_in[breadth_first_order(graph.T, inside.argmax(), return_predecessors=False)] = True
-        lingering = pooled[~kept] @ np.where(leads_in[edges.targets[~kept]], 1 / 16, 1 / 2)
+        lingering = pooled[~kept] @ np.where(leads_in[edges.targets[~kept]], 1 / 8, 1)
     number = inside.cumsum() - 1
     sources, targets = number[edges.sources[kept]], number[edges.targets[kept]]
-    counts = edges.counts if kept.all() else edges.counts[:, kept]
+    counts = edges.counts if kept.all() else edges.counts.compress(kept, axis=1)
     return Edges(sources, targets, edges.cells[kept], edges.rewards[kept], counts), float(lingering)
 
 
@@ -110,15 +111,15 @@ class _CountedChain:
         matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
         self.solver = ChainSolver(matrix, solves=2 * len(self.batches) + _POWER_STEPS)
         self.stationary = self.solver.stationary
+        self.values = self.solver.values(self._by_source(self.shares * self.rewards))
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The average reward followed by the gradient: from all batches, and without each."""
         sources, targets = self.edges.sources, self.edges.targets
-        values = self.solver.values(self._by_source(self.shares * self.rewards))
-        gains = self.rewards + (values[targets] - values[sources])
+        gains = self.rewards + (self.values[targets] - self.values[sources])
         occupancy = self.stationary[sources]
         flows = occupancy * self.shares
-        weights = [self._weigh(flows, gains)]
+        weights = [self._weigh(self.stationary, self.shares, gains)]
         for batch in self.batches:
             # One step of Newton's method from the whole run's solution, which shares its factorisation.
             rest = self.pooled - self.edges.counts[batch]
@@ -127,9 +128,7 @@ class _CountedChain:
             inflow = _add_up(targets, occupancy * shares - flows, self.size)
             stationary = self.stationary + self.solver.displacement(inflow - inflow.sum() * self.stationary)
             change = self.solver.values(self._by_source(shares * gains))
-            weights.append(
-                self._weigh(stationary[sources] * shares, gains + change[targets] - change[sources])
-            )
+            weights.append(self._weigh(stationary, shares, gains + change[targets] - change[sources]))
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
         return results[0], results[1:]
@@ -140,13 +139,15 @@ class _CountedChain:
         for _ in range(_POWER_STEPS if self.size > 1 else 0):
             mode -= self.stationary @ mode
             mode = self.solver.values(mode / np.sqrt(self.stationary @ np.square(mode)))
-            stretch = np.sqrt(self.stationary @ np.square(mode - self.stationary @ mode))
-        return max(1.0, float(stretch))
+            stretch = float(np.sqrt(self.stationary @ np.square(mode - self.stationary @ mode)))
+        return max(1.0, 2 * stretch)  # the lazy chain's takes twice as long
 
-    def _weigh(self, flows: Floats, gains: Floats) -> tuple[float, Floats, Floats]:
-        average = float(flows @ gains)
-        visits = _add_up(self.edges.cells, flows, self.n_cells)
-        return average, _add_up(self.edges.cells, flows * (gains - average), self.n_cells), visits
+    def _weigh(self, stationary: Floats, shares: Floats, gains: Floats) -> tuple[float, Floats, Floats]:
+        """The average reward, and each cell's weight and frequency."""
+        sources, cells = self.edges.sources, self.edges.cells
+        expected, flows = self._by_source(shares * gains), stationary[sources] * shares
+        weights = _add_up(cells, flows * (gains - expected[sources]), self.n_cells)
+        return float(stationary @ expected), weights, _add_up(cells, flows, self.n_cells)
 
     def _by_source(self, values: Floats) -> Floats:
         return _add_up(self.edges.sources, values, self.size)

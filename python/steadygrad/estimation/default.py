@@ -44,7 +44,7 @@ class TrueGradient:
         counts = sample.totals.weighed[:, 0]
         seen = np.flatnonzero(counts.any(axis=0))
         (sources, targets, cells), rewards = job.sampler.edges(seen)
-        edges = Edges(sources, targets, cells, rewards, counts[:, seen])
+        edges = Edges(sources, targets, cells, rewards, counts.take(seen, axis=1))
         result, visits = from_counts(edges, self.system.scoring, job.sampler.cells)
         return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), visits)
 

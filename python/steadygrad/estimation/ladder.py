@@ -5,13 +5,11 @@ through two neighbouring rungs, taken to beta = 1, leaves the square of that. Th
 such pair that outlasts the system's memory and that the pairs above it agree with.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._core import engine
 from ..arguments import Floats
-from .result import Estimate
+from .result import Estimate, cut_short, of_true_gradient
 from .totals import Totals
 
 RATIO = 4
@@ -48,34 +46,19 @@ def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
     if chosen > 0:
         change = gradient - pairs[:, chosen - 1].sum(axis=0) / totals.durations.sum()
         stderr = np.hypot(stderr, change / RATIO)
-    result = Estimate(
+    result = of_true_gradient(
         gradient,
         stderr,
         average_reward,
         average_reward_stderr,
         freedom,
-        1.0,
         "ladder",
         float(tops[chosen]),
-        mixing_time=max(1.0, memory / 4),
+        max(1.0, memory / 2),
     )
     if not too_short:
         return result
     return cut_short(result, reward_too=totals.steps < _LONG_ENOUGH * memory)
-
-
-def cut_short(result: Estimate, reward_too: bool = True) -> Estimate:
-    """`result` for a run that is too short for the system's mixing."""
-    note = (
-        "The run is too short for this system: it still remembered its past at the longest time scales "
-        "measured, so the error cannot be bounded. Take at least ten times the steps."
-    )
-    return replace(
-        result,
-        stderr=np.full(len(result.gradient), np.inf),
-        average_reward_stderr=np.inf if reward_too else result.average_reward_stderr,
-        notes=(*result.notes, note),
-    )
 
 
 def _evidence(batches: Floats) -> float:

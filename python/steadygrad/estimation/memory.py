@@ -1,12 +1,13 @@
 """How long a system remembers, judged from the variance of its signals at each time scale."""
 
 import numpy as np
+from scipy.special import fdtri
 
 from ..arguments import Floats
 
 #: Variance per step that is still this much higher at longer scales, beyond doubt, means memory.
 _RISE = 1.15
-_DOUBT = 2.5
+_DOUBT = 1e-3
 _FEWEST_PAIRS = 2
 
 
@@ -18,10 +19,11 @@ def memory_of(energies: Floats, counts: Floats) -> float:
     # Each level pooled with all above it, whose few pairs say little alone.
     pooled_pairs = pairs[::-1].cumsum()[::-1]
     pooled = (variances * pairs[:, None])[::-1].cumsum(axis=0)[::-1] / pooled_pairs[:, None]
-    # Wilson and Hilferty: the cube root of a mean of n squares is normal, with variance 2 / 9n.
-    noise = 2 / (9 * pairs[:, None]) + 2 / (9 * pooled_pairs)
-    bars = _RISE * (1 + _DOUBT * np.sqrt(noise)) ** 3
-    floor = 1e-9 * variances.max(axis=0, initial=0)
-    rises = (pooled > bars[..., None] * np.maximum(variances, floor)[:, None]).any(axis=2)
+    # A level that is low by chance would look like a rise, so it must have its neighbours' support.
+    lows = np.maximum(variances, 1e-9 * variances.max(axis=0, initial=0))
+    for _ in range(2):
+        lows[1:] = np.maximum(lows[1:], lows[:-1])
+    bars = _RISE * fdtri(pooled_pairs, pairs[:, None], 1 - _DOUBT)
+    rises = (pooled > bars[..., None] * lows[:, None]).any(axis=2)
     still_rising = np.flatnonzero(np.triu(rises, 1).any(axis=1))
     return 2.0 ** (still_rising[-1] + 1) if len(still_rising) else 1.0

@@ -1,8 +1,7 @@
 """What `estimate` returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -11,7 +10,9 @@ from .. import arguments
 from ..arguments import Floats
 from ..errors import ModelError
 from ..report import Readable, Summary, with_error
-from ..report.bars import bar_chart
+
+#: A bias of about two thirds of the noise passes every check, so it is added in quadrature.
+_ALLOWANCE = 1.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,16 +56,12 @@ class Estimate(Readable):
         half_width = self._quantile(level) * self.average_reward_stderr
         return self.average_reward - half_width, self.average_reward + half_width
 
-    def plot(self) -> Any:
-        """A matplotlib figure of the gradient and its 95% intervals."""
-        return bar_chart(self.summary())
-
     def summary(self) -> Summary:
         low, high = self.interval()
         facts = {"average reward": with_error(self.average_reward, self.average_reward_stderr)}
         facts["steps"] = f"{self.steps:,}" + (f" in {self.chains} chains" if self.chains > 1 else "")
         if self.mixing_time is not None:
-            facts["mixing time"] = f"about {self.mixing_time:,.0f} steps"
+            facts["steps to mix"] = f"about {self.mixing_time:,.0f}"
         if self.seed is not None:
             facts["seed"] = str(self.seed)
         title = "Estimate of the " + (
@@ -77,3 +74,32 @@ class Estimate(Readable):
         if arguments.fraction("level", level) in (0, 1):
             raise ModelError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
         return float(stdtrit(np.fmax(self.degrees_of_freedom, 1), (1 + level) / 2))
+
+
+def of_true_gradient(
+    gradient: Floats,
+    stderr: Floats,
+    average_reward: float,
+    average_reward_stderr: float,
+    degrees_of_freedom: float,
+    method: str,
+    horizon: float,
+    mixing_time: float,
+) -> Estimate:
+    """An estimate whose errors allow for a bias too small for the run to detect."""
+    errors = _ALLOWANCE * stderr, average_reward, _ALLOWANCE * average_reward_stderr
+    return Estimate(gradient, *errors, degrees_of_freedom, 1.0, method, horizon, mixing_time=mixing_time)
+
+
+def cut_short(result: Estimate, reward_too: bool = True) -> Estimate:
+    """`result` for a run that is too short for the system's mixing."""
+    note = (
+        "The run is too short for this system: it still remembered its past at the longest time scales "
+        "measured, so the error cannot be bounded. Take at least ten times the steps."
+    )
+    return replace(
+        result,
+        stderr=np.full(len(result.gradient), np.inf),
+        average_reward_stderr=np.inf if reward_too else result.average_reward_stderr,
+        notes=(*result.notes, note),
+    )

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._core import engine
 from ..arguments import Floats
 from ..errors import ModelError
@@ -27,7 +29,7 @@ class Sample:
     def spectrum(self) -> tuple[Floats, Floats]:
         """The energies by time scale and signal, and their counts."""
         energies, counts = zip(*(group.spectrum for group in self.groups), strict=True)
-        return sum(energies), sum(counts)
+        return np.sum(energies, axis=0), np.sum(counts, axis=0)
 
 
 @dataclass
@@ -116,9 +118,8 @@ class _Rounds:
 
     def _add(self, batches: list[Any], slots: range) -> None:
         baseline = batches[0].baseline if self.totals is None else self.totals.baseline
-        totals = self.channels.totals(
-            *engine.unpack(batches, self.weighing, self.job.sampler.size, baseline), baseline
-        )
+        sums, sizes = engine.unpack(batches, self.weighing, self.job.sampler.size, baseline)
+        totals = self.channels.totals(sums, sizes, baseline)
         count = min(len(self.groups) * self.slices, _MOST_BATCHES)
         if self.totals is None and len(batches) == count:
             self.totals = totals

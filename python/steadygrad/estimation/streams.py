@@ -22,7 +22,7 @@ from .scoring import Scoring, TableScoring
 from .totals import Channels
 
 #: With no beta given, a stream cannot know its length, so its ladder reaches from 1 to a million steps.
-_HORIZONS = float(ladder.RATIO) ** np.arange(11)
+_HORIZONS: Floats = ladder.RATIO ** np.arange(11, dtype=np.float64)
 #: Of the sums in a batch. A stream keeps up to 32 batches.
 _MOST_SUMS = 10**7
 _FORMAT = 1

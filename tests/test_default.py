@@ -1,0 +1,94 @@
+"""With no beta, intervals hold the true gradient: a slice of the study in bench/calibration.py."""
+
+import calibration
+import numpy as np
+import pytest
+from hard_models import built_in_problems, hard_models
+from support import assert_agrees, bandit
+
+import steadygrad as sg
+from steadygrad.estimation import budget
+from steadygrad.estimation.memory import memory_of
+
+CASES = built_in_problems() | hard_models()
+QUEUE = CASES["slow_queue"]
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        ("call_admission", 10**5),
+        ("slow_queue", 10**6),
+        ("tandem(20)", 10**6),
+        ("queue of 100", 10**5),
+        ("clusters, gap 1e-3, hidden", 10**6),
+        ("period 12", 10**5),
+        ("rare prize", 10**5),
+        ("10,000 states", 10**5),
+    ],
+)
+def test_intervals_hold_and_are_useful(name, steps):
+    truth = calibration.Truth(*CASES[name])
+    results = [sg.estimate(*CASES[name], steps=steps, seed=seed) for seed in range(50)]
+    assert "*" not in calibration.judge(results, truth, steps)
+
+
+@pytest.mark.parametrize("name", ["slow_queue", "clusters, gap 1e-2", "period 12"])
+def test_a_streams_intervals_hold(name):
+    results = [calibration.stream_results(*CASES[name], seed, [250_000])[0] for seed in range(50)]
+    assert "*" not in calibration.judge(results, calibration.Truth(*CASES[name]), 250_000)
+
+
+def test_the_study_fails_intervals_around_a_fixed_beta():
+    results = [sg.estimate(*QUEUE, steps=10**6, beta=0.9, seed=seed) for seed in range(10)]
+    assert "*" in calibration.judge(results, calibration.Truth(*QUEUE), 10**6)
+
+
+def test_the_slow_queue_to_2_5_percent():
+    results = [sg.estimate(*QUEUE, steps=10**7, seed=seed) for seed in range(20)]
+    assert calibration.relative_error(results, sg.exact(*QUEUE)) < 0.025
+    assert 0.8 < results[0].mixing_time * (1 - 0.9853) / 2 < 1.2
+
+
+def test_a_run_too_short_for_the_mixing_says_so():
+    stream = calibration.stream_results(*CASES["queue of 220"], 0, [10**5])[0]
+    for result in (sg.estimate(*CASES["queue of 220"], steps=10**5, seed=0), stream):
+        assert np.isinf(result.stderr).all()
+        assert np.isinf(result.average_reward_stderr)
+        assert "too short" in result.notes[0]
+
+
+def test_a_late_reward_is_found_though_nothing_shows_memory():
+    actions = np.random.default_rng(0).integers(2, size=10**6)
+    stream = sg.POMDPG(sg.policies.Tabular(bandit()))
+    stream.update(0 * actions, actions, np.roll(1.0 - actions, 100))
+    assert abs(stream.gradient[0] - 0.25) < 4 * stream.stderr[0] < 0.1
+
+
+@pytest.mark.parametrize("rtol", [0.05, None])
+def test_a_tolerance_is_reached(rtol):
+    result = sg.estimate(*QUEUE, rtol=rtol, seed=0)
+    assert result.converged
+    assert np.linalg.norm(result.interval()[1] - result.gradient) <= (rtol or 0.02) * np.linalg.norm(
+        result.gradient
+    )
+    assert_agrees(result, sg.exact(*QUEUE))
+
+
+@pytest.mark.parametrize("rtol", [0.01, None])
+@pytest.mark.parametrize("rewards", [(1.0, 1.0), (0.0, 1.0)])
+def test_a_gradient_of_0_ends_and_says_so(rtol, rewards, monkeypatch):
+    monkeypatch.setattr(budget, "_PATIENCE_WITH_ZERO", 10**7)
+    result = sg.estimate(sg.POMDP(np.full((2, 2, 2), 0.5), rewards), rtol=rtol, seed=0)
+    assert result.converged is False
+    assert result.steps <= 10**7
+    assert "was not reached" in result.notes[-1]
+
+
+@pytest.mark.parametrize("mixing_time", [1, 30, 1000])
+def test_memory_from_the_spectrum_of_a_two_state_chain(mixing_time):
+    # The Haar variance at scale m of a signal whose correlation is exp(-lag / mixing_time).
+    scales = 2.0 ** np.arange(22)
+    x = scales / mixing_time
+    variances, counts = 1 - (3 - 4 * np.exp(-x) + np.exp(-2 * x)) / (2 * x), 1e7 // (2 * scales)
+    assert 2 <= memory_of((variances * 2 * scales * counts)[:, None], counts) / mixing_time <= 16
