@@ -63,3 +63,27 @@ def assert_agrees(estimate, truth, most=5.0):
     assert np.isfinite(estimate.stderr).all()
     np.testing.assert_array_less(np.abs(estimate.gradient - truth.gradient), most * estimate.stderr + 1e-12)
     assert abs(estimate.average_reward - truth.average_reward) < most * estimate.average_reward_stderr + 1e-12
+
+
+#: The logits of the table that admits to `slow_queue` with probability 0.9.
+ADMITTING = np.tile([0, np.log(9)], 21)
+
+
+def slow_queue_step(jobs, admit, rng):
+    """`sg.problems.slow_queue()` as a step function."""
+    if rng.random() >= 0.48:
+        return max(jobs - 1, 0), -0.1 * jobs
+    joins = admit and jobs < 20
+    return jobs + joins, -0.1 * jobs + 3 * joins
+
+
+def covers_slow_queue(model, steps, seeds):
+    """The share of finite default 95% intervals that hold the gradient of a model of `slow_queue`."""
+    policy = sg.policies.Tabular(model, ADMITTING)
+    truth = sg.exact(sg.problems.slow_queue(), policy).gradient
+    low, high = np.stack(
+        [sg.estimate(model, policy, steps=steps, seed=k).interval() for k in range(seeds)], 1
+    )
+    finite = np.isfinite(high - low)  # a long queue is rare, so what to do there may stay unknown
+    assert finite.mean() > 0.5
+    return np.mean(((low <= truth) & (truth <= high))[finite])

@@ -13,6 +13,7 @@ PYBIND11_MODULE(STEADYGRAD_MODULE, module) {
   bind_runs(module);
   bind_streams(module);
   bind_simulators(module);
+  bind_callbacks(module);
   bind_finite_model(module);
   bind_finite_samplers(module);
   bind_solving(module);

@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line starts without NumPy or SciPy.
 _SUBPACKAGES = ("policies", "problems", "reference")
 _HOMES = {
+    "Simulator": "adapters.simulator",
+    "from_gymnasium": "adapters.gym",
     "Estimate": "estimation.result",
     "MCG": "estimation.streams",
     "POMDPG": "estimation.streams",
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from . import policies as policies
     from . import problems as problems
     from . import reference as reference
+    from .adapters.gym import from_gymnasium as from_gymnasium
+    from .adapters.simulator import Simulator as Simulator
     from .cassandra import load as load
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError

@@ -13,6 +13,8 @@ POLICY_BYTES = 8_000_000_000
 STEPS = 10**18
 PATH_STEPS = 200_000_000
 CHAINS = 1_000_000
+#: Numbers in a `Simulator`'s state, observation or action.
+SIMULATOR_STATE = 10_000
 THREADS = 4096
 FILE_BYTES = 1_000_000_000
 #: The most that an exact solve spends on one factorisation: 8 GB, and some minutes.

@@ -1,0 +1,140 @@
+// Environments written in Python, with or without a compiled loop over the lanes.
+#include <array>
+#include <bit>
+
+#include "bindings.hpp"
+#include "steadygrad/core/error.hpp"
+#include "steadygrad/simulators/environment.hpp"
+
+namespace steadygrad::bindings {
+namespace {
+
+/// Steps the lanes in order until one fails, which it leaves as it was. Returns 1 more than it stepped.
+using CompiledStep = std::int64_t (*)(std::int64_t count, std::int64_t stride, const std::uint64_t* keys,
+                                      const double* actions, double* state, double* observations,
+                                      double* allowed, double* rewards, double* durations);
+
+/// `start(keys)` returns (state, observations, allowed), and `step(keys, state, actions)` those and (rewards,
+/// durations, ended). Each has a row for each lane, and is ignored if the shape has no use for it. A key is
+/// 64 random bits.
+class CallbackEnvironment final : public Environment {
+ public:
+  CallbackEnvironment(const EnvironmentShape& shape, py::object start, py::object step, CompiledStep compiled)
+      : shape_(shape), start_(std::move(start)), step_(std::move(step)), compiled_(compiled) {}
+
+  CallbackEnvironment(const CallbackEnvironment&) = delete;
+  CallbackEnvironment& operator=(const CallbackEnvironment&) = delete;
+  CallbackEnvironment(CallbackEnvironment&&) = delete;
+  CallbackEnvironment& operator=(CallbackEnvironment&&) = delete;
+
+  ~CallbackEnvironment() override {
+    const PyGILState_STATE before = PyGILState_Ensure();
+    start_.release().dec_ref();
+    step_.release().dec_ref();
+    PyGILState_Release(before);
+  }
+
+  [[nodiscard]] EnvironmentShape shape() const override { return shape_; }
+
+  void start(const Lanes& lanes, Random& random) const override {
+    const std::span<const std::uint64_t> keys = draw_keys(lanes, random);
+    const py::gil_scoped_acquire held;
+    scatter(start_(copy_of(keys)), lanes, 0);
+  }
+
+  void step(const Lanes& lanes, Random& random) const override {
+    const std::span<const std::uint64_t> keys = draw_keys(lanes, random);
+    std::size_t done = 0;
+    if (compiled_ != nullptr) {
+      const std::int64_t status = compiled_(
+          static_cast<std::int64_t>(lanes.count), static_cast<std::int64_t>(lanes.stride), keys.data(),
+          lanes.actions, lanes.state, lanes.observations, lanes.allowed, lanes.rewards, lanes.durations);
+      if (status == 0) refuse("The compiled step failed. Pass compile=False to see why.");
+      done = static_cast<std::size_t>(status - 1);
+      if (done == lanes.count) return;
+    }
+    // Python repeats a step that failed, with the same key, and so raises the user's own error.
+    const py::gil_scoped_acquire held;
+    scatter(step_(copy_of(keys.subspan(done)), gather(lanes.state, shape_.state_size, lanes, done),
+                  gather(lanes.actions, shape_.action_rows(), lanes, done)),
+            lanes, done);
+  }
+
+ private:
+  static std::span<const std::uint64_t> draw_keys(const Lanes& lanes, Random& random) {
+    thread_local std::vector<std::uint64_t> keys;
+    keys.resize(lanes.count);
+    random.fill(keys);
+    return keys;
+  }
+
+  static py::object gather(const double* source, std::size_t rows, const Lanes& lanes, std::size_t first) {
+    if (rows == 0) return py::none();
+    Array<double> array({lanes.count - first, rows});
+    double* out = array.mutable_data();
+    for (std::size_t lane = first; lane < lanes.count; ++lane) {
+      for (std::size_t k = 0; k < rows; ++k) *out++ = source[(k * lanes.stride) + lane];
+    }
+    return array;
+  }
+
+  void scatter(const py::tuple& parts, const Lanes& lanes, std::size_t first) const {
+    struct Target {
+      const char* name;
+      double* data;
+      std::size_t rows;
+    };
+    const std::array<Target, 6> targets{{{"states", lanes.state, shape_.state_size},
+                                         {"observations", lanes.observations, shape_.observation_rows()},
+                                         {"masks", lanes.allowed, shape_.masks ? shape_.actions : 0},
+                                         {"rewards", lanes.rewards, 1},
+                                         {"durations", lanes.durations, shape_.durations ? 1U : 0U},
+                                         {"endings", lanes.ended, shape_.endings ? 1U : 0U}}};
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      const auto& [name, data, rows] = targets.at(part);
+      if (rows == 0) continue;
+      const auto array = Array<double>::ensure(parts[part]);
+      if (!array || static_cast<std::size_t>(array.size()) != rows * (lanes.count - first)) {
+        refuse("The environment's ", name, " must be ", rows, " number(s) each, but it returned ",
+               std::string(py::repr(parts[part])).substr(0, 200), ". Make them match its spaces.");
+      }
+      const double* in = array.data();
+      for (std::size_t lane = first; lane < lanes.count; ++lane) {
+        for (std::size_t k = 0; k < rows; ++k) data[(k * lanes.stride) + lane] = *in++;
+      }
+    }
+  }
+
+  EnvironmentShape shape_;
+  py::object start_, step_;
+  CompiledStep compiled_;
+};
+
+std::shared_ptr<Environment> callback_environment(const py::object& spaces, py::object start, py::object step,
+                                                  std::size_t state_size, bool masks, bool durations,
+                                                  bool endings, std::uintptr_t compiled) {
+  const auto size = [&](const char* name) {
+    return spaces.attr(name).cast<std::optional<std::size_t>>().value_or(0);
+  };
+  const EnvironmentShape shape{.observations = size("n_observations"),
+                               .observation_size = size("observation_size"),
+                               .actions = size("n_actions"),
+                               .action_size = size("action_size"),
+                               .state_size = state_size,
+                               .masks = masks,
+                               .durations = durations,
+                               .endings = endings};
+  return std::make_shared<CallbackEnvironment>(shape, std::move(start), std::move(step),
+                                               std::bit_cast<CompiledStep>(compiled));
+}
+
+}  // namespace
+
+void bind_callbacks(py::module_& module) {
+  using py::literals::operator""_a;
+  module.def("callback_environment", &callback_environment, "spaces"_a, "start"_a, "step"_a,
+             "state_size"_a = 0, "masks"_a = false, "durations"_a = false, "endings"_a = false,
+             "compiled"_a = 0);
+}
+
+}  // namespace steadygrad::bindings

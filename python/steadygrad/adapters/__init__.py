@@ -1,0 +1,1 @@
+"""Models made of other people's code: a step function, or a Gymnasium environment."""
