@@ -63,6 +63,18 @@ def test_a_table_reaches_the_optimum_of_an_mdp_from_any_start(seed, spread):
     assert fit.average_reward == pytest.approx(sg.exact(model, fit.policy).average_reward, abs=1e-12)
 
 
+@pytest.mark.parametrize("kind", [sg.policies.Tabular, sg.policies.Linear])
+@pytest.mark.parametrize("states", [12, 60])
+def test_a_distant_reward_is_preferred_to_a_small_one_nearby(states, kind):
+    # Swimming upstream gains a place 8 times as often as it loses one, so 7/8 of the time is at the top.
+    down, up = np.eye(states, k=-1), np.eye(states, k=1)
+    down[0, 0] = up[-1, -1] = 1
+    rewards = np.zeros((states, 2))
+    rewards[0, 0], rewards[-1, 1] = 0.01, 1
+    model = sg.POMDP([down, 0.4 * up + 0.55 * np.eye(states) + 0.05 * down], rewards)
+    assert sg.optimize(model, kind(model), steps=STEPS).average_reward == pytest.approx(7 / 8)
+
+
 def test_a_stochastic_optimum_is_found():
     # Each action leaves one of two states that look alike, and pays for it: the reward is 2 p (1 - p).
     model = sg.POMDP([[[0, 1], [0, 1]], [[1, 0], [1, 0]]], np.eye(2), np.ones((2, 1)))

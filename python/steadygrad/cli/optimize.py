@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> "Readable":
         policy = sg.policies.Controller(model, options.nodes)
     elif options.memoryless:
         policy = sg.policies.Tabular(model)
-    elif os.path.isfile(options.model) and _partially_observed(model):
+    elif os.path.isfile(options.model) and model.partially_observed():
         policy = sg.policies.Controller(model)
         notes.append(_GAINS_MEMORY)
     with sampling.arguments(options) as shared:
@@ -64,15 +64,6 @@ def run(options: argparse.Namespace) -> "Readable":
         fit.policy.save(options.save)
         notes.append(f"The policy is saved in {options.save}.")
     return dataclasses.replace(fit, notes=(*fit.notes, *notes))
-
-
-def _partially_observed(model: Any) -> bool:
-    """Whether two states can give the same observation."""
-    rows, seen = model.observation_rows.nonzero()
-    states = rows % model.n_states
-    state_behind = states[:1].repeat(model.n_observations)
-    state_behind[seen] = states
-    return bool((state_behind[seen] != states).any())
 
 
 def _check_save(options: argparse.Namespace, model: Any) -> None:

@@ -60,6 +60,13 @@ class FiniteModel(Model):
         leaves = (left != self.transition_rows.indices) & (self.transition_rows.data > 0)
         return np.bincount(left[leaves], minlength=self.n_states) == 0
 
+    def partially_observed(self) -> bool:
+        """Whether two states can give the same observation."""
+        rows, seen = self.observation_rows.nonzero()
+        state_behind = np.zeros(self.n_observations, np.intp)
+        state_behind[seen] = rows % self.n_states
+        return bool((state_behind[seen] != rows % self.n_states).any())
+
     def _with_restart(self, restart: Floats, scale: float) -> Self:
         other = copy.copy(self)
         other.state_rewards = None  # a restart enters a state without its reward

@@ -1,4 +1,4 @@
-"""Local ascent on exact gradients: L-BFGS-B, and moves that a saturated softmax cannot stall."""
+"""Local ascent on exact gradients, by L-BFGS-B."""
 
 from typing import Any
 
@@ -6,23 +6,18 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from ..arguments import Floats
-from ..policies import Controller, Policy, Tabular
-from ..solving.weights import cells
-from .objective import Objective, Trial
+from ..policies import Policy
+from .objective import TOLERANCE, Objective, Trial, gains
+from .rows import improve_rows, is_table
 
-#: A gain counts if it is this share of all the gain so far.
-TOLERANCE = 1e-9
-#: The chance that a table keeps for a choice that it has given up, so that runs stay in one class.
-FLOOR = 1e-10
 #: Iterations of L-BFGS-B. Tables have a second kind of move, which should get its turn soon.
 SHORT_ROUND, _LONG_ROUND = 30, 300
-_SHARES = (1, 1 / 4, 1 / 16, 1 / 128)
 _FIRST_STEPS = (1, 1e-2, 1e-5)
 
 
 def ascend(objective: Objective, trial: Trial) -> Trial:
     """A local maximum near `trial`."""
-    iterations = SHORT_ROUND if isinstance(trial.candidate, Tabular | Controller) else _LONG_ROUND
+    iterations = SHORT_ROUND if is_table(trial.candidate) else _LONG_ROUND
     while True:
         top = improve_rows(objective, climb(objective, trial, iterations))
         if not gains(top, trial, 1e-7):
@@ -37,46 +32,6 @@ def climb(objective: Objective, trial: Trial, iterations: int, *, record: bool =
         if top is not trial or not blocked:
             break
     return top
-
-
-def improve_rows(objective: Objective, trial: Trial) -> Trial:
-    """Conservative policy iteration: move each row of a table towards its best choice, while that pays.
-
-    The gradient in a logit vanishes with its probability, and with the visits to its row. This does not.
-    """
-    while isinstance(policy := trial.candidate, Tabular | Controller):
-        advantages = cells(trial.steady).advantages
-        greedy = np.concatenate(
-            list(map(_greedy, policy.logits(), _split(policy, advantages), policy.tables))
-        )
-        now = np.concatenate([table.ravel() for table in policy.tables])
-        for share in _SHARES:
-            moved = objective.moved(policy, np.log(np.maximum(now + share * (greedy - now), FLOOR)))
-            if moved is not None and gains(moved, trial):
-                break
-        else:
-            break
-        trial = moved
-        if share < 1:
-            break
-    return trial
-
-
-def gains(new: Trial, old: Trial, tolerance: float = TOLERANCE) -> bool:
-    """Whether `new` is better by enough to go on."""
-    return new.gain - old.gain > tolerance * abs(new.gain)
-
-
-def _split(policy: Policy, by_cell: Floats) -> list[Floats]:
-    return np.split(by_cell, np.cumsum([table.size for table in policy.tables])[:-1])
-
-
-def _greedy(logits: Floats, advantages: Floats, table: Floats) -> Floats:
-    """Rows with nothing to gain stay as they are."""
-    allowed = np.where(logits > -np.inf, advantages.reshape(table.shape), -np.inf)
-    best = np.arange(table.shape[1]) == allowed.argmax(axis=1)[:, None]
-    worthwhile = allowed.max(axis=1, keepdims=True) > TOLERANCE * np.abs(advantages).max()
-    return np.where(worthwhile, best, table).ravel()
 
 
 def _units(objective: Objective, trial: Trial) -> Floats:

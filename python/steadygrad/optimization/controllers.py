@@ -10,12 +10,13 @@ from ..errors import ConvergenceError
 from ..models.finite import FiniteModel
 from ..models.wiring import wiring_of
 from ..policies import Controller
-from .climbing import SHORT_ROUND, ascend, climb, improve_rows
+from .climbing import SHORT_ROUND, ascend, climb
 from .graphs.conversion import controller_of, graph_of
 from .graphs.graph import Graph
 from .graphs.search import Search
 from .graphs.world import World
 from .objective import Objective
+from .rows import improve_rows
 from .run import CONVERGED, OUT_OF_STEPS, OUT_OF_TIME, Run, Stop
 
 #: One minus the discount that each round plans with, unless the model's own is stronger.

@@ -5,9 +5,10 @@ import numpy as np
 from ..arguments import Floats
 from ..errors import ConvergenceError
 from ..policies import Controller, Policy
-from .climbing import SHORT_ROUND, ascend, climb, gains
+from .climbing import SHORT_ROUND, ascend, climb
 from .controllers import can_plan, find_controller
-from .objective import Objective
+from .objective import Objective, gains
+from .rows import improve_rows, is_table
 from .run import CONVERGED, Run
 
 #: A softmax is saturated if its logits differ by more than the first of these, and is softened to the second.
@@ -21,6 +22,10 @@ def exact(run: Run) -> str:
         return find_controller(objective)
     reason = CONVERGED
     try:
+        # Where the state is seen, policy iteration alone finds the best table, and in fewer solves.
+        if is_table(run.candidate) and not objective.best.steady.model.partially_observed():
+            ascend(objective, improve_rows(objective, objective.best))
+            return reason
         ascend(objective, objective.best)
     except ConvergenceError:
         reason = "the gradient cannot be solved here"

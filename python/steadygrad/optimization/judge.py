@@ -55,6 +55,11 @@ class Judge:
         self.solve_seconds = time.perf_counter() - began
         self._steps, self._deadline = run.steps, run.deadline
 
+    @property
+    def solves(self) -> bool:
+        """Whether the start could be solved exactly."""
+        return self._to_beat is not None
+
     def reserve(self) -> None:
         """Once the budget is settled: shorten it by the time and the steps of the verdict."""
         run = self._run

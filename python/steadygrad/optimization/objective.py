@@ -13,6 +13,8 @@ from ..solving.steady import SteadyState
 from .candidates import Candidate, pair, theta_of
 from .run import Run
 
+#: A gain counts if it is this share of all the gain so far.
+TOLERANCE = 1e-9
 #: What a trial point can raise, in a solve or in the user's function, when it has gone too far.
 TOO_FAR = (ArithmeticError, ValueError, ConvergenceError)
 
@@ -32,6 +34,11 @@ class Trial:
     @cached_property
     def gradient(self) -> Floats:
         return weights.gradient(self.steady)
+
+
+def gains(new: Trial, old: Trial, tolerance: float = TOLERANCE) -> bool:
+    """Whether `new` is better by enough to go on."""
+    return new.gain - old.gain > tolerance * abs(new.gain)
 
 
 class Objective:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...arguments import Floats
 from ...policies import Controller
-from ..climbing import FLOOR
+from ..rows import FLOOR
 from .graph import Graph
 from .world import Indices, World
 
