@@ -167,6 +167,16 @@ def test_steps_end_a_run_whose_history_climbs():
     assert json.loads(fit.to_json())["history"]["steps"][-1] == 6
 
 
+def test_auto_samples_a_model_that_cannot_be_solved(monkeypatch):
+    def stall(*_):
+        raise sg.ConvergenceError("stalled")
+
+    monkeypatch.setattr(judge, "SteadyState", stall)
+    monkeypatch.setitem(METHODS, "sampled", lambda run: "done")
+    fit = sg.optimize(random_pomdp(1), steps=10**4, seed=0)
+    assert (fit.method, fit.reason, fit.exact) == ("sampled", "done", False)
+
+
 def test_a_clock_that_has_run_out_hands_back_the_start():
     fit = sg.optimize(random_pomdp(1), seconds=1e-9)
     assert fit.reason == "out of time"

@@ -67,7 +67,7 @@ def optimize(
     start = first_candidate(model, policy)
     steps = None if steps is None else arguments.whole_number("steps", steps, 1, limits.STEPS)
     seconds = None if seconds is None else arguments.positive("seconds", seconds)
-    method = _chosen(method, model, seconds)
+    automatic, method = method == "auto", _chosen(method, model, seconds)
     workers_for(threads, executor)
     _refuse_misleading(model, start, method)
     snapshot = Snapshot(start, method)
@@ -77,6 +77,9 @@ def optimize(
     run.threads, run.executor, run.path = threads, executor, checkpoint
     run.save()
     judge = Judge(run, start, method == "exact" or affordable(model, seconds))
+    if automatic and method == "exact" and not judge.solves:
+        _refuse_misleading(model, start, method := "sampled")
+        run.snapshot = replace(run.snapshot, method=method, state={})
     run.open_ended = steps is None and seconds is None
     if run.open_ended:
         seconds = max(_PATIENCE_SECONDS, _PATIENCE_SOLVES * judge.solve_seconds)
