@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import steadygrad as sg
+from steadygrad.estimation.system import FiniteSystem
 from support import (
     EXPECTED,
     MODELS,
@@ -17,9 +20,6 @@ from support import (
     random_pomdp,
     random_table,
 )
-
-import steadygrad as sg
-from steadygrad.estimation.system import FiniteSystem
 
 SEEDS = st.integers(0, 2**32)
 BETAS = st.sampled_from([0.0, 0.5, 0.9])

@@ -1,14 +1,14 @@
 """With no beta, intervals hold the true gradient: a slice of the study in bench/calibration.py."""
 
-import calibration
 import numpy as np
 import pytest
-from hard_models import built_in_problems, hard_models
-from support import assert_agrees, bandit
 
+import calibration
 import steadygrad as sg
+from hard_models import built_in_problems, hard_models
 from steadygrad.estimation import budget
 from steadygrad.estimation.memory import memory_of
+from support import assert_agrees, bandit
 
 CASES = built_in_problems() | hard_models()
 QUEUE = CASES["slow_queue"]

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_agrees, bandit, random_pomdp
 
 import steadygrad as sg
+from support import assert_agrees, bandit, random_pomdp
 
 MODEL = random_pomdp(0)
 BOTH = pytest.mark.parametrize("beta", [0.9, None])

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import random_chain, random_pomdp, random_table
 
 import steadygrad as sg
 from steadygrad import _core, reference
@@ -17,6 +16,7 @@ from steadygrad.estimation.runs import Runner
 from steadygrad.estimation.system import system_for
 from steadygrad.estimation.totals import Channels
 from steadygrad.estimation.workers import Job, Threads
+from support import random_chain, random_pomdp, random_table
 
 SEEDS = st.integers(0, 2**32)
 BETAS = st.sampled_from([0.0, 0.3, 0.9, 0.99, 0.999, 1 - 1e-9])

@@ -83,7 +83,7 @@ def test_rounding_is_small_beside_the_error(value, stderr):
 
 def test_the_figure_shows_the_table_with_names_as_typed(tmp_path):
     plt = pytest.importorskip("matplotlib.pyplot")
-    columns = {"gradient": [1.0, -2.0], "stderr": [0.25, math.inf]}
+    columns = {"gradient": [1.0, -2.0], "95% high": [1.5, math.inf]}
     figure = bar_chart(Summary("Title", {}, columns, [r"<b>$\x$", "b"].__getitem__))
     figure.savefig(tmp_path / "bars.png")  # as mathematics, the first name would not parse
     plt.close(figure)

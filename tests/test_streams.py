@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, assert_agrees, bandit, random_chain, random_pomdp, random_table
 
 import steadygrad as sg
 from steadygrad import reference
+from support import ROOT, assert_agrees, bandit, random_chain, random_pomdp, random_table
 
 SEEDS = st.integers(0, 2**32)
 CUTS = st.lists(st.integers(0, 700), max_size=6).map(sorted)

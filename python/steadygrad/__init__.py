@@ -8,29 +8,30 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line starts without NumPy or SciPy.
 _SUBPACKAGES = ("policies", "problems", "reference")
 _HOMES = {
-    "Simulator": "adapters.simulator",
-    "from_gymnasium": "adapters.gym",
-    "Estimate": "estimation.result",
-    "MCG": "estimation.streams",
-    "POMDPG": "estimation.streams",
-    "estimate": "estimation.estimate",
-    "simulate": "estimation.simulate",
     "ConvergenceError": "errors",
+    "Estimate": "estimation.result",
+    "Fit": "optimization.fit",
+    "MCG": "estimation.streams",
     "MarkovChain": "models.chain",
     "ModelError": "errors",
     "POMDP": "models.pomdp",
+    "POMDPG": "estimation.streams",
+    "Simulator": "adapters.simulator",
     "Spaces": "spaces",
-    "explore": "models.explore",
-    "load_policy": "policies.loading",
-    "load": "cassandra",
-    "Fit": "optimization.fit",
-    "optimize": "optimization.optimize",
-    "exact": "solving.exact",
     "bias_bound": "theorems.bound",
+    "diagnose": "diagnosis.diagnose",
     "discounted_identity": "theorems.values",
     "discounted_values": "theorems.values",
+    "estimate": "estimation.estimate",
+    "exact": "solving.exact",
+    "explore": "models.explore",
+    "from_gymnasium": "adapters.gym",
     "gradient_limit": "theorems.terms",
     "gradient_terms": "theorems.terms",
+    "load": "cassandra",
+    "load_policy": "policies.loading",
+    "optimize": "optimization.optimize",
+    "simulate": "estimation.simulate",
     "stationary_gradient": "theorems.sensitivity",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from .adapters.gym import from_gymnasium as from_gymnasium
     from .adapters.simulator import Simulator as Simulator
     from .cassandra import load as load
+    from .diagnosis.diagnose import diagnose as diagnose
     from .errors import ConvergenceError as ConvergenceError
     from .errors import ModelError as ModelError
     from .estimation.estimate import estimate as estimate

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ConvergenceError, ModelError
-from . import gradient, models, optimize, output
+from . import diagnose, gradient, models, optimize, output
 from .remedies import as_options
 
-COMMANDS = {"gradient": gradient, "optimize": optimize}
+COMMANDS = {"gradient": gradient, "diagnose": diagnose, "optimize": optimize}
 
 # The statuses that a shell reports for a program killed by SIGINT and by SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141

@@ -12,15 +12,22 @@ from .values import number
 CONNECTION_SECONDS = 10
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_short_run_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """Returns the group, for a command to add its own options to."""
     group = parser.add_argument_group("sampling")
     group.add_argument("--steps", type=number, metavar="N", help="simulate this many steps, such as 1e8")
-    group.add_argument("--seconds", type=float, metavar="S", help="simulate for this long")
+
     group.add_argument(
         "--seed", type=number, metavar="N", help="repeat a run exactly (default: a fresh seed)"
     )
     group.add_argument("--threads", type=number, metavar="N", help="default: every core")
+    return group
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """The same, with a clock and a cluster."""
+    group = add_short_run_arguments(parser)
+    group.add_argument("--seconds", type=float, metavar="S", help="simulate for this long")
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     return group
 

@@ -15,14 +15,12 @@ def bar_chart(summary: Summary) -> Any:
     size = (7, 1.6 + 0.25 * len(rows))
     figure, axes = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
     bars = axes.barh(range(len(rows)), heights := np.asarray(values)[rows])
-    if "stderr" in summary.columns:
-        errors = np.asarray(summary.columns["stderr"])[rows]
+    if "95% high" in summary.columns:
+        errors = np.asarray(summary.columns["95% high"])[rows] - heights
         known = np.isfinite(errors)
-        axes.errorbar(
-            heights[known], np.flatnonzero(known), xerr=2 * errors[known], fmt="none", color="black"
-        )
+        axes.errorbar(heights[known], np.flatnonzero(known), xerr=errors[known], fmt="none", color="black")
         axes.bar_label(bars, np.where(known, "", " ? ").tolist())
-        heading += " ± 2 standard errors"
+        heading += ", with 95% intervals"
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(rows)), [printable(summary.row_name(row)) for row in rows], parse_math=False)
     axes.invert_yaxis()

@@ -74,8 +74,11 @@ class SteadyState:
 
         Positions that the start cannot reach have the value 0 if the model has other recurrent classes.
         """
-        rewards = self._narrow(self.loop.before_acting(self.step_rewards))
-        high, low = self.solver.split_values(rewards, beta)
+        return self.values_of(self.loop.before_acting(self.step_rewards), beta)
+
+    def values_of(self, rewards: Floats, beta: float) -> tuple[Floats, Floats]:
+        """The same for any rewards by position."""
+        high, low = self.solver.split_values(self._narrow(rewards), beta)
         return self._widen(high), self._widen(low)
 
     def paying(self, rewards: Floats) -> Self:
