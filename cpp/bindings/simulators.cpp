@@ -63,9 +63,9 @@ void bind_actors(py::module_& module) {
   });
   module.def("network_actor",
              [](const Environment& environment, std::vector<std::size_t> hidden, Floats theta,
-                Floats features) -> Shared {
+                Floats features, bool keeps_units) -> Shared {
                return std::make_shared<NetworkActor>(
-                   environment.shape(), Network{std::move(hidden), vector_of(theta), vector_of(features)});
+                   environment.shape(), Network{std::move(hidden), vector_of(theta), vector_of(features), keeps_units});
              });
 }
 

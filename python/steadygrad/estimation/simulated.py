@@ -82,7 +82,8 @@ class SimulatedSystem(System):
         if not policy.spaces.finite:
             assert isinstance(policy, Network)
             features = () if policy.features is None else policy.features
-            return engine.network_actor(environment, policy.hidden, policy.theta, features)
+            keeps_units = not self.probes  # the ladder's horizons are long
+            return engine.network_actor(environment, policy.hidden, policy.theta, features, keeps_units)
         *memory, actions = policy.tables
         if not environment.masks:
             return engine.table_actor(environment, actions, memory[0] if memory else np.zeros((0, 0)))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <cstddef>
 
 namespace steadygrad::packets {
@@ -46,6 +47,13 @@ inline Floats narrow(const Packet<double>& low, const Packet<double>& high) {
 #pragma GCC ivdep
 #endif
   for (std::size_t k = 0; k < count; ++k) visit(k);
+}
+
+/// Rows are too short to repay a call to the library.
+inline void copy(const float* from, std::size_t count, float* to) {
+  std::size_t k = 0;
+  for (; k + kSize<float> <= count; k += kSize<float>) store(to + k, load(from + k));
+  if (k < count) std::copy(from + k, from + count, to + k);
 }
 
 /// Whether every value lies from `low` to `high`. NaN does not.

@@ -13,13 +13,14 @@ namespace steadygrad::packets {
 inline constexpr std::size_t kBlockRows = 4;
 inline constexpr std::size_t kBlockPackets = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 4 : 2;
 
-/// Covers [0, count) by visit(first, size), with the sizes as constants: large ones, then small ones.
-template <std::size_t kLarge, std::size_t kSmall>
+/// Covers [0, count) by visit(first, size), with the sizes as constants, from the largest to the smallest.
+template <std::size_t... kSizes>
 [[gnu::always_inline]] inline void in_blocks(std::size_t count, auto visit) {
   std::size_t first = 0;
-  for (; first + kLarge <= count; first += kLarge)
-    visit(first, std::integral_constant<std::size_t, kLarge>{});
-  for (; first < count; first += kSmall) visit(first, std::integral_constant<std::size_t, kSmall>{});
+  const auto cover = [&](auto size) {
+    for (; first + size <= count; first += size) visit(first, size);
+  };
+  (cover(std::integral_constant<std::size_t, kSizes>{}), ...);
 }
 
 template <std::size_t kCount>
@@ -38,8 +39,9 @@ template <class T>
                                               auto finish) {
   const std::size_t inner = extent.inner;
   in_blocks<kBlockPackets * kSize<T>, kSize<float>>(extent.columns, [&](std::size_t column, auto columns) {
-    in_blocks<kBlockRows, 1>(extent.rows, [&](std::size_t row, auto rows) {
-      constexpr std::size_t kPackets = decltype(columns)::value / kSize<T>;
+    constexpr std::size_t kPackets = decltype(columns)::value / kSize<T>;
+    // Fewer than eight sums would wait for one another.
+    in_blocks<std::max(kBlockRows, 8 / kPackets), 1>(extent.rows, [&](std::size_t row, auto rows) {
       constexpr std::size_t kRows = decltype(rows)::value;
       const T* const block = weights + (row * (inner + 1));
       Packet<T> sums[kRows * kPackets];

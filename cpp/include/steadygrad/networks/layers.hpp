@@ -53,9 +53,21 @@ class Layers {
   }
   [[nodiscard]] float* output_rows(const Tile& tile) const { return tile.units + (rows_ * tile.stride); }
 
-  /// Fills in the hidden units and, if they are wanted, the outputs.
+  /// The rows that hold the inputs of a layer.
+  [[nodiscard]] std::vector<std::size_t> unit_rows() const {
+    std::vector<std::size_t> rows;
+    for (const Layer& layer : layers_) {
+      for (std::size_t k = 0; k < layer.inputs; ++k) rows.push_back(layer.first_row + k);
+    }
+    return rows;
+  }
+
+  /// Fills in the units and, if they are wanted, the outputs.
   void forward(const Tile& tile, bool with_outputs) const {
     using namespace packets;
+    for (std::size_t row = 0; row < inputs(); ++row) {
+      std::copy_n(tile.inputs + (row * tile.stride), tile.columns, tile.units + (row * tile.stride));
+    }
     for (std::size_t depth = 0; depth + (with_outputs ? 0 : 1) < layers_.size(); ++depth) {
       const Layer& layer = layers_[depth];
       float* const in = tile.units + (layer.first_row * tile.stride);
@@ -78,9 +90,6 @@ class Layers {
                 double* sums) const {
     using namespace packets;
     const std::size_t stride = tile.stride;
-    for (std::size_t row = 0; row < inputs(); ++row) {
-      std::copy_n(tile.inputs + (row * stride), tile.columns, tile.units + (row * stride));
-    }
     const auto weighted = [&](const float* slopes, std::size_t rows, std::size_t channel, float* out) {
       for (std::size_t row = 0; row < rows; ++row) {
         for (std::size_t k = 0; k < tile.columns; k += kSize<float>) {

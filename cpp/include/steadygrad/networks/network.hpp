@@ -18,10 +18,12 @@ struct Network {
   std::vector<double> theta;
   /// For finite observations, a row for each. Without it they are one-hot.
   std::vector<double> features = {};  // NOLINT(readability-redundant-member-init): lets callers leave it out
+  /// Hold each step's units until its rewards are in. Otherwise they are worked out again, which is slower
+  /// but lets a long horizon hold little memory.
+  bool keeps_units = true;
 };
 
-/// A step's record is its observation and the slopes of its outputs. The hidden units are worked out again
-/// for the pull-back, so that a long horizon holds little memory.
+/// A step's record is its units, or else its observation in double precision, and its outputs' slopes.
 class NetworkActor final : public Actor, public PullBack {
  public:
   NetworkActor(const EnvironmentShape& environment, const Network& network)
@@ -37,11 +39,17 @@ class NetworkActor final : public Actor, public PullBack {
       if (!(std::abs(log_scale) <= 40)) refuse("A log scale is ", log_scale, ". Keep it from -40 to 40.");
       scales_.push_back(std::exp(log_scale));
     }
+    if (sizes_.observations == 0 && (network.keeps_units || network.hidden.empty())) {
+      kept_rows_ = layers_.unit_rows();
+    } else {
+      observation_floats_ = 2 * sizes_.observation_rows();
+    }
+    for (std::size_t row = layers_.rows(false) - layers_.outputs(); row < layers_.rows(false); ++row) kept_rows_.push_back(row);
   }
 
   [[nodiscard]] StepShape shape() const override {
     return {.size = layers_.parameters() + scales_.size(),
-            .record = (2 * sizes_.observation_rows()) + layers_.outputs()};
+            .record = observation_floats_ + kept_rows_.size()};
   }
 
   [[nodiscard]] const PullBack* pull_back() const override { return this; }
@@ -51,13 +59,17 @@ class NetworkActor final : public Actor, public PullBack {
     const std::size_t count = lanes.count;
     const std::size_t stride = packets::padded(count);
     scratch.reserve(layers_.inputs() * stride, (layers_.rows(false) + 1 + sizes_.actions) * stride);
-    const Tile tile{stride, stride, scratch.doubles.data(), scratch.floats.data()};
+    Tile tile{stride, stride, scratch.doubles.data(), scratch.floats.data()};
     float* record = &tape.records[time * count * tape.shape.record];
-    for (std::size_t row = 0; row < sizes_.observation_rows(); ++row, record += 2 * count) {
-      check_observations(lanes.observations + (row * lanes.stride), count, row);
-      std::memcpy(record, lanes.observations + (row * lanes.stride), count * sizeof(double));
+    const bool reads_in_place = observation_floats_ == 0 && lanes.stride == stride;
+    for (std::size_t row = 0; row < sizes_.observation_rows(); ++row) {
+      const double* const values = lanes.observations + (row * lanes.stride);
+      check_observations(values, count, row);
+      if (!reads_in_place) std::copy_n(values, count, tile.inputs + (row * stride));
+      if (observation_floats_ > 0) std::memcpy(record + (2 * row * count), values, count * sizeof(double));
     }
-    read_inputs(tape, time, tile, 0);
+    if (reads_in_place) tile.inputs = lanes.observations;
+    look_up_features(tile, count);
     layers_.forward(tile, true);
     float* const outputs = layers_.output_rows(tile);
     check_outputs(outputs, count, stride);
@@ -66,8 +78,10 @@ class NetworkActor final : public Actor, public PullBack {
     } else {
       draw_vectors(lanes, chains.random, outputs, stride);
     }
-    for (std::size_t row = 0; row < layers_.outputs(); ++row)
-      std::copy_n(outputs + (row * stride), count, record + (row * count));
+    record += observation_floats_ * count;
+    for (const std::size_t row : kept_rows_) {
+      packets::copy(tile.units + (row * stride), count, std::exchange(record, record + count));
+    }
   }
 
   void add(const Tape& tape, std::size_t steps, std::span<const double> weights, std::size_t channels,
@@ -86,22 +100,19 @@ class NetworkActor final : public Actor, public PullBack {
       const std::size_t count = std::min(at_once, steps - first) * lanes;
       const Tile tile{packets::padded(count), stride, scratch.doubles.data(), scratch.floats.data()};
       for (std::size_t time = first, column = 0; column < count; ++time, column += lanes) {
-        read_inputs(tape, time, tile, column);
-        const float* const slopes =
-            tape.records.data() + ((((time + 1) * tape.shape.record) - layers_.outputs()) * lanes);
-        for (std::size_t row = 0; row < layers_.outputs(); ++row) {
-          std::copy_n(slopes + (row * lanes), lanes, layers_.output_rows(tile) + (row * stride) + column);
-        }
+        read_record(tape, time, tile, column);
       }
-      for (std::size_t row = 0; row < layers_.outputs(); ++row) {
-        std::fill_n(layers_.output_rows(tile) + (row * stride) + count, tile.columns - count, 0.0F);
+      // Columns that only fill the last packet must not hold an earlier tile's slopes.
+      for (std::size_t row = 0; count < tile.columns && row < layers_.rows(false); ++row) {
+        std::fill_n(tile.units + (row * stride) + count, tile.columns - count, 0.0F);
       }
       for (std::size_t c = 0; c < channels; ++c) {
         scales[c] = to_floats(&weights[(first * lanes * width) + c], width, count, scaled + (c * stride));
         std::fill_n(scaled + (c * stride) + count, tile.columns - count, 0.0F);
       }
       add_log_scales(tile, scaled, scales, width, sums.data());
-      layers_.forward(tile, false);
+      look_up_features(tile, count);
+      if (observation_floats_ > 0) layers_.forward(tile, false);
       layers_.backward(tile, scaled, scales, width, sums.data());
     }
     if (!packets::all_within(sums.data(), sums.size(), -1e150, 1e150)) refuse_overflow("gradient");
@@ -143,13 +154,20 @@ class NetworkActor final : public Actor, public PullBack {
   }
 
   /// From a step's record to the tile, starting at `column`.
-  void read_inputs(const Tape& tape, std::size_t time, const Tile& tile, std::size_t column) const {
-    const float* const record = &tape.records[time * tape.lanes * tape.shape.record];
-    for (std::size_t row = 0; row < sizes_.observation_rows(); ++row) {
-      std::memcpy(tile.inputs + (row * tile.stride) + column, record + (2 * row * tape.lanes),
-                  tape.lanes * sizeof(double));
+  void read_record(const Tape& tape, std::size_t time, const Tile& tile, std::size_t column) const {
+    const std::size_t lanes = tape.lanes;
+    const float* record = &tape.records[time * lanes * tape.shape.record];
+    for (std::size_t row = 0; 2 * row < observation_floats_; ++row, record += 2 * lanes) {
+      std::memcpy(tile.inputs + (row * tile.stride) + column, record, lanes * sizeof(double));
     }
-    for (std::size_t i = column; sizes_.observations > 0 && i < column + tape.lanes; ++i) {
+    for (const std::size_t row : kept_rows_) {
+      packets::copy(std::exchange(record, record + lanes), lanes, tile.units + (row * tile.stride) + column);
+    }
+  }
+
+  /// Replaces finite observations, which are in the first row.
+  void look_up_features(const Tile& tile, std::size_t count) const {
+    for (std::size_t i = 0; sizes_.observations > 0 && i < count; ++i) {
       const auto seen = static_cast<std::size_t>(tile.inputs[i]);
       for (std::size_t row = 0; row < layers_.inputs(); ++row) {
         tile.inputs[(row * tile.stride) + i] =
@@ -219,6 +237,8 @@ class NetworkActor final : public Actor, public PullBack {
   std::vector<double> features_;
   Layers layers_;
   std::vector<double> scales_;
+  std::size_t observation_floats_ = 0;
+  std::vector<std::size_t> kept_rows_;
 };
 
 }  // namespace steadygrad

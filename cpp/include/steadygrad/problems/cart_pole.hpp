@@ -37,8 +37,8 @@ class CartPole final : public Environment {
       speed[i] += kTick * (pull - (leverage * swing * cos));
       angle[i] += kTick * spin[i];
       spin[i] += kTick * swing;
-      const double off_track = std::abs(place[i]) > kTrack ? -1.0 : 0.0;
-      lanes.rewards[i] = std::abs(angle[i]) > kFallen ? -1.0 : off_track;
+      const double beyond = std::max(std::abs(place[i]) - kTrack, std::abs(angle[i]) - kFallen);
+      lanes.rewards[i] = beyond > 0 ? -1.0 : 0.0;
     });
     // Falls are too irregular for a branch on each lane.
     for (std::size_t first = 0; first < lanes.count; first += 64) {

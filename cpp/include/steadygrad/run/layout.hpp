@@ -42,9 +42,11 @@ struct Layout {
 namespace detail {
 
 /// Each chain adds start-up bias, and chains * sqrt(mixing time / steps) is its ratio to the noise.
-inline std::size_t choose_chains(const Request& request, double memory) {
+inline std::size_t choose_chains(const Request& request, double memory, std::size_t packet) {
   const auto steps = static_cast<double>(request.steps);
-  const double most = std::min(std::sqrt(steps) / 36, steps / (50 * memory));
+  // Shorter chains lose more steps at their ends, which a full register repays many times over.
+  const double to_fill_packet = std::min(static_cast<double>(packet), steps / (12 * memory));
+  const double most = std::min(std::sqrt(steps) / 36, std::max(steps / (50 * memory), to_fill_packet));
   return most < 4 ? 1 : std::bit_floor(static_cast<std::size_t>(most));
 }
 
@@ -67,11 +69,13 @@ inline Layout lay_out(const Request& request, const Weighing& weighing, const Sa
       std::bit_floor(static_cast<std::size_t>(std::clamp(kMemory / sums_bytes, 2.0, 1024.0)));
   std::size_t chains = request.chains;
   std::size_t lanes = request.fixed_lanes > 0 ? request.fixed_lanes : sampler.best_lanes();
+  // A network takes as long for one lane as for the widest register's.
+  const std::size_t packet = shape.record > 0 ? 16 : 0;
   if (chains == 0) {
     const auto affordable = static_cast<std::size_t>(std::max(1.0, kMemory / (lane_bytes + 64)));
-    chains = std::min({detail::choose_chains(request, (4 * horizon) + (2 * request.mixing_time)),
+    chains = std::min({detail::choose_chains(request, (4 * horizon) + (2 * request.mixing_time), packet),
                        std::bit_floor(affordable), most_groups * lanes});
-    if (request.fixed_lanes == 0 && chains >= 16) lanes = std::min(lanes, chains / 2);
+    if (request.fixed_lanes == 0 && chains >= 16) lanes = std::min(lanes, std::max(packet, chains / 2));
   } else if (static_cast<double>(chains) * (lane_bytes + 64) > 16 * kMemory) {
     refuse(chains, " chains would need over 4 GB at this beta. Ask for fewer.");
   }
