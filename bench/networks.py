@@ -50,9 +50,15 @@ def jax_gradient(layers, lanes, length, blocks):
             fallen = (jnp.abs(moved[:, 0]) > 2.4) | (jnp.abs(moved[:, 2]) > np.pi / 15)
             return jnp.where(fallen[:, None], starts, moved), (states, right - jax.nn.sigmoid(odds), fallen)
 
-        states, (seen, slopes, fallen) = jax.lax.scan(step, carry[0], jax.random.uniform(for_noise, (length, lanes)))
-        returns = jax.lax.scan(lambda later, fell: (BETA * later - fell,) * 2, jnp.zeros(lanes), fallen, reverse=True)
-        (gradient,) = jax.vjp(lambda at: log_odds(at, seen.reshape(-1, 4)), layers)[1]((slopes * returns[1]).ravel())
+        states, (seen, slopes, fallen) = jax.lax.scan(
+            step, carry[0], jax.random.uniform(for_noise, (length, lanes))
+        )
+        returns = jax.lax.scan(
+            lambda later, fell: (BETA * later - fell,) * 2, jnp.zeros(lanes), fallen, reverse=True
+        )
+        (gradient,) = jax.vjp(lambda at: log_odds(at, seen.reshape(-1, 4)), layers)[1](
+            (slopes * returns[1]).ravel()
+        )
         return (states, jax.tree.map(jnp.add, carry[1], gradient)), None
 
     start = jnp.zeros((lanes, 4)), jax.tree.map(jnp.zeros_like, layers)
@@ -74,7 +80,9 @@ def jax_speed(policy, steps, lanes, length):
     difference = last[1] - last[0]
     layers = [*((layer[:, :-1].T, layer[:, -1]) for layer in hidden), (difference[:-1], difference[-1])]
     blocks = steps // (lanes * length)
-    return speed(lambda: jax.block_until_ready(jax_gradient(layers, lanes, length, blocks)), blocks * lanes * length)
+    return speed(
+        lambda: jax.block_until_ready(jax_gradient(layers, lanes, length, blocks)), blocks * lanes * length
+    )
 
 
 def main():
@@ -82,7 +90,9 @@ def main():
     print(f"{'network':12}{'steadygrad':>12}{'JAX':>8}{'ratio':>8}   millions of steps a second")
     for hidden, steps, jax_steps in WORK:
         policy = sg.policies.MLP(model, hidden)
-        ours = speed(partial(sg.estimate, model, policy, steps=steps, beta=BETA, threads=1, progress=False), steps)
+        ours = speed(
+            partial(sg.estimate, model, policy, steps=steps, beta=BETA, threads=1, progress=False), steps
+        )
         theirs = max(jax_speed(policy, jax_steps, *batch) for batch in BATCHES)
         print(f"{'-'.join(map(str, (4, *hidden, 2))):12}{ours:12.1f}{theirs:8.1f}{ours / theirs:8.2f}")
 

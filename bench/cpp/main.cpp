@@ -6,6 +6,7 @@
 #include <string>
 
 #include "finite.hpp"
+#include "simulated.hpp"
 
 namespace {
 
@@ -13,7 +14,10 @@ using Builder = bench::Workload (*)(int size);
 
 /// By name, with what the size means.
 std::map<std::string, std::pair<Builder, const char*>> workloads() {
-  return {{"queue", {bench::queue, "places"}}, {"random", {bench::random_model, "states"}}};
+  return {{"queue", {bench::queue, "places"}},
+          {"random", {bench::random_model, "states"}},
+          {"cart-pole", {bench::cart_pole, "hidden units"}},
+          {"linear-gaussian", {bench::linear_gaussian, "nothing"}}};
 }
 
 /// Takes 1e8 as well as 100000000.
@@ -30,13 +34,14 @@ bool time_and_check(const bench::Workload& workload, const steadygrad::Options& 
   const auto start = std::chrono::steady_clock::now();
   const steadygrad::Estimate estimate = workload.run(options);
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  std::cout << static_cast<double>(options.steps) / seconds.count() / 1e6 << " million steps a second\n"
+            << "average reward " << estimate.average_reward << " +- "
+            << estimate.average_reward_standard_error << '\n';
+  if (workload.known_gradient.size() == 0) return true;
   const Eigen::ArrayXd errors = estimate.gradient - workload.known_gradient;
   const double standard_errors = errors.matrix().norm() / estimate.standard_error.matrix().norm();
   const bool agrees = standard_errors < 4;
-  std::cout << static_cast<double>(options.steps) / seconds.count() / 1e6 << " million steps a second\n"
-            << "average reward " << estimate.average_reward << " +- "
-            << estimate.average_reward_standard_error << '\n'
-            << "gradient " << 100 * errors.matrix().norm() / workload.known_gradient.matrix().norm()
+  std::cout << "gradient " << 100 * errors.matrix().norm() / workload.known_gradient.matrix().norm()
             << "% from the known value, or " << standard_errors
             << " standard errors: " << (agrees ? "agrees" : "WRONG") << '\n';
   return agrees;

@@ -13,7 +13,8 @@ inline Workload linear_gaussian(int /*size*/) {
   constexpr double kVariance = 2 / (1 - kSquaredDecay);
   constexpr double kLater = kBeta / (1 - (kBeta * kSquaredDecay));
   return {[](const steadygrad::Options& options) {
-            return estimate(std::make_shared<steadygrad::LinearGaussian>(), {.hidden = {}, .theta = {0, 0, 0}}, options);
+            return estimate(std::make_shared<steadygrad::LinearGaussian>(),
+                            {.hidden = {}, .theta = {0, 0, 0}}, options);
           },
           Eigen::Array3d(-2 * 0.7 * kVariance * kLater, 0, -0.2 - (2 * kLater))};
 }

@@ -9,7 +9,7 @@ namespace bench {
 /// Something to time, and the answer that it must give.
 struct Workload {
   std::function<steadygrad::Estimate(const steadygrad::Options&)> run;
-  /// The limit of the estimate at `kBeta`, worked out without sampling.
+  /// The limit of the estimate at `kBeta`, worked out without sampling. Empty if none is known.
   Eigen::ArrayXd known_gradient;
 };
 

@@ -65,7 +65,8 @@ void bind_actors(py::module_& module) {
              [](const Environment& environment, std::vector<std::size_t> hidden, Floats theta,
                 Floats features, bool keeps_units) -> Shared {
                return std::make_shared<NetworkActor>(
-                   environment.shape(), Network{std::move(hidden), vector_of(theta), vector_of(features), keeps_units});
+                   environment.shape(),
+                   Network{std::move(hidden), vector_of(theta), vector_of(features), keeps_units});
              });
 }
 

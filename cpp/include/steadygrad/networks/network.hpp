@@ -44,12 +44,12 @@ class NetworkActor final : public Actor, public PullBack {
     } else {
       observation_floats_ = 2 * sizes_.observation_rows();
     }
-    for (std::size_t row = layers_.rows(false) - layers_.outputs(); row < layers_.rows(false); ++row) kept_rows_.push_back(row);
+    for (std::size_t row = layers_.rows(false) - layers_.outputs(); row < layers_.rows(false); ++row)
+      kept_rows_.push_back(row);
   }
 
   [[nodiscard]] StepShape shape() const override {
-    return {.size = layers_.parameters() + scales_.size(),
-            .record = observation_floats_ + kept_rows_.size()};
+    return {.size = layers_.parameters() + scales_.size(), .record = observation_floats_ + kept_rows_.size()};
   }
 
   [[nodiscard]] const PullBack* pull_back() const override { return this; }
