@@ -88,6 +88,9 @@ class _Rounds:
                 search.plan(effort)
                 self._run.keep(search.planner.state() | {"round": np.array([number, effort])})
             search.draw()
+            if not self.published:  # so that even a short run has something to show
+                self.publish()
+            search.regrow()
             idle = 0 if self.publish() else idle + 1
             now = time.perf_counter()
             number, effort = number + 1, effort + (4 * (now - began) < self._deadline - now)

@@ -53,12 +53,15 @@ class Search:
         self.planner.explore(paths, min(64 << effort, _MOST_PLANS, max(8, int(_MOST_NUMBERS / by_node))))
 
     def draw(self) -> None:
-        """Turn the plans into graphs, and try to better the best by growing it and cutting it back."""
+        """Turn the plans into graphs."""
         whole = self.planner.graph()
         self._offer(whole)
         whole = improved(whole, 4)
         self.planner.learn(whole)
         self._cut_down(whole)
+
+    def regrow(self) -> None:
+        """Try to better the best graph by growing it and cutting it back."""
         for _ in range(_REGROWTHS):
             assert self.best is not None
             graph = self.best
