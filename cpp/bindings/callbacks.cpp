@@ -9,7 +9,7 @@
 namespace steadygrad::bindings {
 namespace {
 
-/// Steps the lanes in order until one fails, which it leaves as it was. Returns 1 more than it stepped.
+/// Steps the lanes. Returns 0 if any failed.
 using CompiledStep = std::int64_t (*)(std::int64_t count, std::int64_t stride, const std::uint64_t* keys,
                                       const double* actions, double* state, double* observations,
                                       double* allowed, double* rewards, double* durations);
@@ -39,25 +39,27 @@ class CallbackEnvironment final : public Environment {
   void start(const Lanes& lanes, Random& random) const override {
     const std::span<const std::uint64_t> keys = draw_keys(lanes, random);
     const py::gil_scoped_acquire held;
-    scatter(start_(copy_of(keys)), lanes, 0);
+    scatter(start_(copy_of(keys)), lanes);
   }
 
   void step(const Lanes& lanes, Random& random) const override {
     const std::span<const std::uint64_t> keys = draw_keys(lanes, random);
-    std::size_t done = 0;
+    const double* state = lanes.state;
     if (compiled_ != nullptr) {
-      const std::int64_t status = compiled_(
-          static_cast<std::int64_t>(lanes.count), static_cast<std::int64_t>(lanes.stride), keys.data(),
-          lanes.actions, lanes.state, lanes.observations, lanes.allowed, lanes.rewards, lanes.durations);
-      if (status == 0) refuse("The compiled step failed. Pass compile=False to see why.");
-      done = static_cast<std::size_t>(status - 1);
-      if (done == lanes.count) return;
+      thread_local std::vector<double> before;
+      before.assign(state, state + (shape_.state_size * lanes.stride));
+      if (compiled_(static_cast<std::int64_t>(lanes.count), static_cast<std::int64_t>(lanes.stride),
+                    keys.data(), lanes.actions, lanes.state, lanes.observations, lanes.allowed, lanes.rewards,
+                    lanes.durations) != 0) {
+        return;
+      }
+      // Python repeats the step with the same keys, and so raises the user's own error.
+      state = before.data();
     }
-    // Python repeats a step that failed, with the same key, and so raises the user's own error.
     const py::gil_scoped_acquire held;
-    scatter(step_(copy_of(keys.subspan(done)), gather(lanes.state, shape_.state_size, lanes, done),
-                  gather(lanes.actions, shape_.action_rows(), lanes, done)),
-            lanes, done);
+    scatter(step_(copy_of(keys), gather(state, shape_.state_size, lanes),
+                  gather(lanes.actions, shape_.action_rows(), lanes)),
+            lanes);
   }
 
  private:
@@ -68,17 +70,17 @@ class CallbackEnvironment final : public Environment {
     return keys;
   }
 
-  static py::object gather(const double* source, std::size_t rows, const Lanes& lanes, std::size_t first) {
+  static py::object gather(const double* source, std::size_t rows, const Lanes& lanes) {
     if (rows == 0) return py::none();
-    Array<double> array({lanes.count - first, rows});
+    Array<double> array({lanes.count, rows});
     double* out = array.mutable_data();
-    for (std::size_t lane = first; lane < lanes.count; ++lane) {
+    for (std::size_t lane = 0; lane < lanes.count; ++lane) {
       for (std::size_t k = 0; k < rows; ++k) *out++ = source[(k * lanes.stride) + lane];
     }
     return array;
   }
 
-  void scatter(const py::tuple& parts, const Lanes& lanes, std::size_t first) const {
+  void scatter(const py::tuple& parts, const Lanes& lanes) const {
     struct Target {
       const char* name;
       double* data;
@@ -94,12 +96,12 @@ class CallbackEnvironment final : public Environment {
       const auto& [name, data, rows] = targets.at(part);
       if (rows == 0) continue;
       const auto array = Array<double>::ensure(parts[part]);
-      if (!array || static_cast<std::size_t>(array.size()) != rows * (lanes.count - first)) {
+      if (!array || static_cast<std::size_t>(array.size()) != rows * lanes.count) {
         refuse("The environment's ", name, " must be ", rows, " number(s) each, but it returned ",
                std::string(py::repr(parts[part])).substr(0, 200), ". Make them match its spaces.");
       }
       const double* in = array.data();
-      for (std::size_t lane = first; lane < lanes.count; ++lane) {
+      for (std::size_t lane = 0; lane < lanes.count; ++lane) {
         for (std::size_t k = 0; k < rows; ++k) data[(k * lanes.stride) + lane] = *in++;
       }
     }

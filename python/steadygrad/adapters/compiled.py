@@ -19,13 +19,10 @@ from .snapshots import Snapshot
 #: An exception that left a C function would be printed and lost.
 _ENTRY = f"""
 def entry({ARGUMENTS}):
-    done = on_stack(np.int64, 1)
-    done[0] = 0
     try:
-        lanes(done, {ARGUMENTS})
+        return lanes({ARGUMENTS})
     except Exception:
-        pass
-    return done[0] + 1
+        return False
 """
 _SIGNATURE = types.int64(
     types.int64, types.int64, types.CPointer(types.uint64), *[types.CPointer(types.float64)] * 6

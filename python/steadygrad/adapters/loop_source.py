@@ -11,9 +11,9 @@ _DTYPES = {bool: "np.bool_", int: "np.int64", float: "np.float64"}
 
 
 class LoopSource:
-    """`lanes` steps each lane in turn, counts them in `done[0]`, and stops where `Rules` might object.
+    """`lanes` steps every lane, and returns whether `Rules` would accept all that came out.
 
-    A lane's state is written last, so that Python can repeat a step that failed.
+    Values are checked without leaving the loop, so that a simple step becomes vector code with no branches.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -23,7 +23,7 @@ class LoopSource:
         self._body: list[str] = []
         self._write(rules)
         lines = [*self._setup, "for lane in range(count):", *(f"    {line}" for line in self._body)]
-        self.text = "\n    ".join([f"def lanes(done, {ARGUMENTS}):", *lines])
+        self.text = "\n    ".join([f"def lanes({ARGUMENTS}):", "good = True", *lines, "return good"])
 
     def _write(self, rules: Rules) -> None:
         add, size = self._body.append, rules.state.size
@@ -38,17 +38,17 @@ class LoopSource:
             ]
             add(f"for k in range({rules.action_size}): action[k] = actions[k * stride + lane]")
         add(f"result = step({self._read(rules.state, 0)}, action, rng)")
-        self._require(f"len(result) == {rules.results}")
+        self._insist(f"len(result) == {rules.results}")
         add("rewards[lane] = result[1]")
-        self._require(f"abs(rewards[lane]) <= {engine.LARGEST_REWARD}")
+        self._require(f"abs(result[1] * 1.0) <= {engine.LARGEST_REWARD}")
         if rules.results == 3:
             add("durations[lane] = result[2]")
-            self._require(f"0 <= durations[lane] <= {engine.LARGEST_REWARD}")
+            self._require(f"0 <= result[2] <= {engine.LARGEST_REWARD}")
         self._store(rules.state, "result[0]", "row[{}]", 0)
         add(f"state = {self._read(rules.state, 0)}")
         if rules.allowed is not None:
             add("mask = allowed(state)")
-            self._require(f"len(mask) == {rules.n_actions}")
+            self._insist(f"len(mask) == {rules.n_actions}")
             add("some = False")
             add(f"for k in range({rules.n_actions}): masks[k * stride + lane] = mask[k]; some |= mask[k]")
             self._require("some")
@@ -61,10 +61,13 @@ class LoopSource:
             add(f"for k in range({rules.observation.size}):")
             self._require("abs(observations[k * stride + lane]) < np.inf", "    ")
         add(f"for k in range({size}): states[k * stride + lane] = row[k]")
-        add("done[0] = lane + 1")
 
     def _require(self, condition: str, indent: str = "") -> None:
-        self._body.append(f"{indent}if not ({condition}): return")
+        self._body.append(f"{indent}good &= {condition}")
+
+    def _insist(self, condition: str, indent: str = "") -> None:
+        """For what the lines after it rely on."""
+        self._body.append(f"{indent}if not {condition}: return False")
 
     def _read(self, layout: Layout, first: int) -> str:
         """An expression for the value that lies in `row` from `first` on."""
@@ -82,14 +85,14 @@ class LoopSource:
 
     def _store(self, layout: Layout, value: str, target: str, first: int) -> None:
         if isinstance(layout, Parts):
-            self._require(f"len({value}) == {len(layout.parts)}")
+            self._insist(f"len({value}) == {len(layout.parts)}")
             for index, (part, start) in enumerate(_placed(layout, first)):
                 self._store(part, f"{value}[{index}]", target, start)
             return
         place = str(first)
         for axis, length in enumerate(layout.shape):
             indent = "    " * axis
-            self._require(f"len({value}) == {length}", indent)
+            self._insist(f"len({value}) == {length}", indent)
             self._body += [f"{indent}for k{axis} in range({length}):"]
             value += f"[k{axis}]"
             place += f" + k{axis} * {Numbers(float, layout.shape[axis + 1 :]).size}"
