@@ -1,4 +1,5 @@
 // Environments written in Python, with or without a compiled loop over the lanes.
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -11,12 +12,13 @@ namespace {
 
 /// Steps the lanes. Returns 0 if any failed.
 using CompiledStep = std::int64_t (*)(std::int64_t count, std::int64_t stride, const std::uint64_t* keys,
-                                      const double* actions, double* state, double* observations,
-                                      double* allowed, double* rewards, double* durations);
+                                      const double* actions, const double* before, double* state,
+                                      double* observations, double* allowed, double* rewards,
+                                      double* durations);
 
-/// `start(keys)` returns (state, observations, allowed), and `step(keys, state, actions)` those and (rewards,
+/// `start(keys)` returns (state, observations, allowed), and `step(actions, state, keys)` those and (rewards,
 /// durations, ended). Each has a row for each lane, and is ignored if the shape has no use for it. A key is
-/// 64 random bits.
+/// 64 random bits. With no state, `step` gets only the actions.
 class CallbackEnvironment final : public Environment {
  public:
   CallbackEnvironment(const EnvironmentShape& shape, py::object start, py::object step, CompiledStep compiled)
@@ -48,17 +50,19 @@ class CallbackEnvironment final : public Environment {
     if (compiled_ != nullptr) {
       thread_local std::vector<double> before;
       before.assign(state, state + (shape_.state_size * lanes.stride));
+      state = before.data();
       if (compiled_(static_cast<std::int64_t>(lanes.count), static_cast<std::int64_t>(lanes.stride),
-                    keys.data(), lanes.actions, lanes.state, lanes.observations, lanes.allowed, lanes.rewards,
-                    lanes.durations) != 0) {
+                    keys.data(), lanes.actions, state, lanes.state, lanes.observations, lanes.allowed,
+                    lanes.rewards, lanes.durations) != 0) {
         return;
       }
       // Python repeats the step with the same keys, and so raises the user's own error.
-      state = before.data();
     }
     const py::gil_scoped_acquire held;
-    scatter(step_(copy_of(keys), gather(state, shape_.state_size, lanes),
-                  gather(lanes.actions, shape_.action_rows(), lanes)),
+    const py::object actions =
+        shape_.actions > 0 ? indices(lanes) : gather(lanes.actions, shape_.action_size, lanes);
+    scatter(shape_.state_size > 0 ? step_(actions, gather(state, shape_.state_size, lanes), copy_of(keys))
+                                  : step_(actions),
             lanes);
   }
 
@@ -70,8 +74,24 @@ class CallbackEnvironment final : public Environment {
     return keys;
   }
 
+  static py::object indices(const Lanes& lanes) {
+    Array<std::int64_t> array(static_cast<py::ssize_t>(lanes.count));
+    std::ranges::transform(std::span(lanes.actions, lanes.count), array.mutable_data(),
+                           [](double action) { return static_cast<std::int64_t>(action); });
+    return array;
+  }
+
+  /// Spares NumPy a list of plain numbers. False if `part` is anything else.
+  static bool copy_numbers(py::handle part, std::span<double> out) {
+    if (!py::isinstance<py::list>(part) || py::len(part) != out.size()) return false;
+    for (std::size_t lane = 0; const py::handle item : py::reinterpret_borrow<py::list>(part)) {
+      if (!py::isinstance<py::float_>(item) && !py::isinstance<py::bool_>(item)) return false;
+      out[lane++] = item.cast<double>();
+    }
+    return true;
+  }
+
   static py::object gather(const double* source, std::size_t rows, const Lanes& lanes) {
-    if (rows == 0) return py::none();
     Array<double> array({lanes.count, rows});
     double* out = array.mutable_data();
     for (std::size_t lane = 0; lane < lanes.count; ++lane) {
@@ -94,7 +114,7 @@ class CallbackEnvironment final : public Environment {
                                          {"endings", lanes.ended, shape_.endings ? 1U : 0U}}};
     for (std::size_t part = 0; part < parts.size(); ++part) {
       const auto& [name, data, rows] = targets.at(part);
-      if (rows == 0) continue;
+      if (rows == 0 || (rows == 1 && copy_numbers(parts[part], {data, lanes.count}))) continue;
       const auto array = Array<double>::ensure(parts[part]);
       if (!array || static_cast<std::size_t>(array.size()) != rows * lanes.count) {
         refuse("The environment's ", name, " must be ", rows, " number(s) each, but it returned ",

@@ -3,6 +3,7 @@
 # mypy: allow-untyped-defs, allow-untyped-decorators
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import numba
@@ -18,14 +19,20 @@ from .snapshots import Snapshot
 
 #: An exception that left a C function would be printed and lost.
 _ENTRY = f"""
-def entry({ARGUMENTS}):
+def step_lanes(count, {ARGUMENTS}):
+    good = True
+    for lane in range(count):
+        good &= step_lane(lane, {ARGUMENTS})
+    return good
+
+def entry(count, {ARGUMENTS}):
     try:
-        return lanes({ARGUMENTS})
+        return step_lanes(count, {ARGUMENTS})
     except Exception:
         return False
 """
 _SIGNATURE = types.int64(
-    types.int64, types.int64, types.CPointer(types.uint64), *[types.CPointer(types.float64)] * 6
+    types.int64, types.int64, types.CPointer(types.uint64), *[types.CPointer(types.float64)] * 7
 )
 _LONGEST_TUPLE = 100
 
@@ -37,14 +44,15 @@ class Uncompilable(Exception):
 def compile_step(rules: Rules) -> Any:
     """A Numba `cfunc` of the form that the engine calls."""
     source = LoopSource(rules)
-    checked = numba.njit(boundscheck=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    snapshot = Snapshot(rules.step, checked, _constant)
+    jit = partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    snapshot = Snapshot(rules.step, jit(boundscheck=True, forceinline=True), _constant)
     scope = source.scope | {"np": np, "carray": numba.carray, "keyed": keyed, "on_stack": _on_stack}
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             scope |= {name: snapshot.of(getattr(rules, name)) for name in ("step", "observe", "allowed")}
             exec(source.text + _ENTRY, scope)
-            scope["lanes"] = numba.njit(scope["lanes"], no_cpython_wrapper=True, no_cfunc_wrapper=True)
+            scope["step_lane"] = jit(scope["step_lane"], forceinline=True)
+            scope["step_lanes"] = jit(scope["step_lanes"])
             return numba.cfunc(_SIGNATURE)(scope["entry"])
     except Exception as error:  # Numba has no one class for what it cannot compile
         raise Uncompilable(_reason(error)) from error

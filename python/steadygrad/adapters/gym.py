@@ -8,7 +8,6 @@ import numpy as np
 
 from .. import arguments, limits
 from .._core import engine
-from ..arguments import Floats
 from ..errors import ModelError
 from ..extras import require
 from ..models.simulated import SimulatedModel
@@ -104,6 +103,12 @@ class GymnasiumModel(SimulatedModel):
             np.array([[True] * n_actions, np.arange(n_actions) == 0]) if lanes.idles and n_actions else None
         )
         self._thread = 0
+        #: Whether a step has nothing to convert.
+        self._plain = (
+            bool(n_actions)
+            and lanes.action_space.dtype == np.int64
+            and not (self._first_action or self._first_observation or lanes.idles)
+        )
 
     def environment(self) -> Any:
         masks = self._masks is not None
@@ -125,9 +130,12 @@ class GymnasiumModel(SimulatedModel):
         self._idle = np.zeros(self.fixed_lanes, bool)
         return None, *self._shown(self._lanes.reset((keys >> 2).tolist()))
 
-    def _step(self, _keys: Any, _state: None, actions: Floats) -> tuple[Any, ...]:
+    def _step(self, actions: Any) -> tuple[Any, ...]:
         if self._thread != threading.get_ident():
             raise ModelError("Two threads are running one Gymnasium model. Make a model for each.")
+        if self._plain:
+            observations, rewards, ended = self._lanes.step(actions)
+            return None, observations, None, rewards, ended, ended
         observations, rewards, ended = self._lanes.step(self.actions_for(actions))
         durations = ended
         if self._lanes.idles:

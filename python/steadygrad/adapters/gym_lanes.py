@@ -17,6 +17,7 @@ class Singles:
     def __init__(self, envs: list[Any]) -> None:
         self.envs, self.count = envs, len(envs)
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
+        self._discrete = hasattr(self.action_space, "n")
 
     def reset(self, seeds: list[int]) -> Any:
         return [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=False)]
@@ -24,7 +25,8 @@ class Singles:
     def step(self, actions: Any) -> tuple[Any, Any, Any]:
         """The observations, the rewards, and whether each episode ended."""
         observations, rewards, endings = [], [], []
-        for env, action in zip(self.envs, actions.tolist() if actions.ndim == 1 else actions, strict=False):
+        for lane, action in enumerate(actions.tolist() if self._discrete else actions):
+            env = self.envs[lane]
             observation, reward, terminated, truncated, _ = env.step(action)
             ended = bool(terminated or truncated)
             observations.append(env.reset()[0] if ended else observation)
@@ -55,7 +57,7 @@ class MaskedVector(Vector):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any]:
         observations, rewards, ended = super().step(actions)
-        if ended.any():
+        if np.count_nonzero(ended):
             observations = np.array(observations)
             observations[ended] = self.env.reset(options={"reset_mask": ended.copy()})[0][ended]
         return observations, rewards, ended

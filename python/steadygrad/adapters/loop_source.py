@@ -1,4 +1,4 @@
-"""The source of the compiled loop over lanes, written for the form of one simulator's states."""
+"""The source of one lane's compiled step, written for the form of one simulator's states."""
 
 from typing import Any
 
@@ -6,36 +6,34 @@ from .._core import engine
 from .layouts import LARGEST_WHOLE, Layout, Numbers, Parts
 from .rules import Rules
 
-ARGUMENTS = "count, stride, keys, actions, states, observations, masks, rewards, durations"
+ARGUMENTS = "stride, keys, actions, before, states, observations, masks, rewards, durations"
+#: Where the new state is put together. Unlike an observation, it may be infinite.
+_ROW = "row[{}]"
 _DTYPES = {bool: "np.bool_", int: "np.int64", float: "np.float64"}
 
 
 class LoopSource:
-    """`lanes` steps every lane, and returns whether `Rules` would accept all that came out.
+    """`step_lane` steps one lane, and returns whether `Rules` would accept all that came out.
 
-    Values are checked without leaving the loop, so that a simple step becomes vector code with no branches.
+    Values are checked with no early return, so that a loop over a simple step becomes vector code.
     """
 
     def __init__(self, rules: Rules) -> None:
         #: What the source refers to, besides NumPy, Numba and the user's functions.
         self.scope: dict[str, Any] = {}
-        self._setup: list[str] = []
-        self._body: list[str] = []
+        self._body = ["good = True"]
         self._write(rules)
-        lines = [*self._setup, "for lane in range(count):", *(f"    {line}" for line in self._body)]
-        self.text = "\n    ".join([f"def lanes({ARGUMENTS}):", "good = True", *lines, "return good"])
+        self.text = "\n    ".join([f"def step_lane(lane, {ARGUMENTS}):", *self._body, "return good"])
 
     def _write(self, rules: Rules) -> None:
         add, size = self._body.append, rules.state.size
-        self._setup += [f"row = on_stack(np.float64, {size})"]
+        self._body += [f"row = on_stack(np.float64, {size})"]
         add("rng = keyed(keys[lane])")
-        add(f"for k in range({size}): row[k] = states[k * stride + lane]")
+        add(f"for k in range({size}): row[k] = before[k * stride + lane]")
         if rules.action_size is None:
             add("action = np.int64(actions[lane])")
         else:
-            self._setup += [
-                f"action = carray(on_stack(np.float64, {rules.action_size}), {rules.action_size})"
-            ]
+            self._body += [f"action = carray(on_stack(np.float64, {rules.action_size}), {rules.action_size})"]
             add(f"for k in range({rules.action_size}): action[k] = actions[k * stride + lane]")
         add(f"result = step({self._read(rules.state, 0)}, action, rng)")
         self._insist(f"len(result) == {rules.results}")
@@ -44,7 +42,7 @@ class LoopSource:
         if rules.results == 3:
             add("durations[lane] = result[2]")
             self._require(f"0 <= result[2] <= {engine.LARGEST_REWARD}")
-        self._store(rules.state, "result[0]", "row[{}]", 0)
+        self._store(rules.state, "result[0]", _ROW, 0)
         add(f"state = {self._read(rules.state, 0)}")
         if rules.allowed is not None:
             add("mask = allowed(state)")
@@ -57,9 +55,6 @@ class LoopSource:
         self._store(rules.observation, "seen", "observations[({}) * stride + lane]", 0)
         if rules.n_observations:
             self._require(f"0 <= seen < {rules.n_observations}")
-        else:
-            add(f"for k in range({rules.observation.size}):")
-            self._require("abs(observations[k * stride + lane]) < np.inf", "    ")
         add(f"for k in range({size}): states[k * stride + lane] = row[k]")
 
     def _require(self, condition: str, indent: str = "") -> None:
@@ -78,8 +73,8 @@ class LoopSource:
         dtype = _DTYPES[layout.kind]
         if not layout.shape:
             return f"{dtype}(row[{first}])"
-        name = f"array_{len(self._setup)}"
-        self._setup += [f"{name} = on_stack({dtype}, {layout.size})"]
+        name = f"array_{len(self._body)}"
+        self._body += [f"{name} = on_stack({dtype}, {layout.size})"]
         self._body += [f"for k in range({layout.size}): {name}[k] = row[{first} + k]"]
         return f"carray({name}, {layout.shape})"
 
@@ -100,6 +95,8 @@ class LoopSource:
         if layout.kind is not float:
             low, high = (0, 1) if layout.kind is bool else (-LARGEST_WHOLE, LARGEST_WHOLE)
             self._require(f"{low} <= {value} <= {high} and np.int64({value}) == {value}", indent)
+        elif target != _ROW:
+            self._require(f"abs({value} * 1.0) < np.inf", indent)
         self._body += [f"{indent}{target.format(place)} = {value}"]
 
 

@@ -57,9 +57,9 @@ class Rules:
         rngs = map(Random, keys.tolist())
         return tuple(zip(*(self._enter(self._first_state(rng), rng) for rng in rngs), strict=True))
 
-    def step_lanes(self, keys: Any, states: Floats, actions: Floats) -> tuple[Any, ...]:
+    def step_lanes(self, actions: Any, states: Floats, keys: Any) -> tuple[Any, ...]:
         """For the engine: those again, with the rewards and the durations."""
-        chosen = actions[:, 0].astype(np.int64).tolist() if self.n_actions else actions
+        chosen = actions.tolist() if self.n_actions else actions
         return tuple(zip(*map(self._advance, keys.tolist(), states.tolist(), chosen), strict=True))
 
     def _advance(self, key: int, row: list[float], action: Any, learn: bool = False) -> tuple[Any, ...]:
