@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "bindings.hpp"
 #include "steadygrad/core/error.hpp"
@@ -16,13 +17,38 @@ using CompiledStep = std::int64_t (*)(std::int64_t count, std::int64_t stride, c
                                       double* observations, double* allowed, double* rewards,
                                       double* durations);
 
+/// The returns of each lane's finished episodes, for an environment that runs one group at a time.
+struct Returns {
+  struct Lane {
+    double running = 0, count = 0, mean = 0, squares = 0;
+  };
+  std::vector<Lane> lanes;
+
+  /// An episode ends at a step that takes time.
+  void add(const Lanes& step) {
+    for (std::size_t i = 0; i < std::min(step.count, lanes.size()); ++i) {
+      Lane& lane = lanes[i];
+      lane.running += step.rewards[i];
+      if (step.durations[i] == 0) continue;
+      const double surprise = lane.running - lane.mean;
+      lane.mean += surprise / ++lane.count;
+      lane.squares += surprise * (std::exchange(lane.running, 0) - lane.mean);
+    }
+  }
+};
+
 /// `start(keys)` returns (state, observations, allowed), and `step(actions, state, keys)` those and (rewards,
 /// durations, ended). Each has a row for each lane, and is ignored if the shape has no use for it. A key is
 /// 64 random bits. With no state, `step` gets only the actions.
 class CallbackEnvironment final : public Environment {
  public:
-  CallbackEnvironment(const EnvironmentShape& shape, py::object start, py::object step, CompiledStep compiled)
-      : shape_(shape), start_(std::move(start)), step_(std::move(step)), compiled_(compiled) {}
+  CallbackEnvironment(const EnvironmentShape& shape, py::object start, py::object step, CompiledStep compiled,
+                      std::shared_ptr<Returns> returns)
+      : shape_(shape),
+        start_(std::move(start)),
+        step_(std::move(step)),
+        compiled_(compiled),
+        returns_(std::move(returns)) {}
 
   CallbackEnvironment(const CallbackEnvironment&) = delete;
   CallbackEnvironment& operator=(const CallbackEnvironment&) = delete;
@@ -41,6 +67,7 @@ class CallbackEnvironment final : public Environment {
   void start(const Lanes& lanes, Random& random) const override {
     const std::span<const std::uint64_t> keys = draw_keys(lanes, random);
     const py::gil_scoped_acquire held;
+    if (returns_) returns_->lanes.assign(lanes.count, {});
     scatter(start_(copy_of(keys)), lanes);
   }
 
@@ -64,6 +91,7 @@ class CallbackEnvironment final : public Environment {
     scatter(shape_.state_size > 0 ? step_(actions, gather(state, shape_.state_size, lanes), copy_of(keys))
                                   : step_(actions),
             lanes);
+    if (returns_) returns_->add(lanes);
   }
 
  private:
@@ -130,11 +158,13 @@ class CallbackEnvironment final : public Environment {
   EnvironmentShape shape_;
   py::object start_, step_;
   CompiledStep compiled_;
+  std::shared_ptr<Returns> returns_;
 };
 
 std::shared_ptr<Environment> callback_environment(const py::object& spaces, py::object start, py::object step,
                                                   std::size_t state_size, bool masks, bool durations,
-                                                  bool endings, std::uintptr_t compiled) {
+                                                  bool endings, std::uintptr_t compiled,
+                                                  std::shared_ptr<Returns> returns) {
   const auto size = [&](const char* name) {
     return spaces.attr(name).cast<std::optional<std::size_t>>().value_or(0);
   };
@@ -147,16 +177,24 @@ std::shared_ptr<Environment> callback_environment(const py::object& spaces, py::
                                .durations = durations,
                                .endings = endings};
   return std::make_shared<CallbackEnvironment>(shape, std::move(start), std::move(step),
-                                               std::bit_cast<CompiledStep>(compiled));
+                                               std::bit_cast<CompiledStep>(compiled), std::move(returns));
 }
 
 }  // namespace
 
 void bind_callbacks(py::module_& module) {
   using py::literals::operator""_a;
+  py::class_<Returns, std::shared_ptr<Returns>>(module, "Returns", py::module_local())
+      .def(py::init())
+      .def("by_lane", [](const Returns& returns) {
+        py::list rows;
+        for (const auto& lane : returns.lanes)
+          rows.append(py::make_tuple(lane.count, lane.mean, lane.squares));
+        return rows;
+      });
   module.def("callback_environment", &callback_environment, "spaces"_a, "start"_a, "step"_a,
              "state_size"_a = 0, "masks"_a = false, "durations"_a = false, "endings"_a = false,
-             "compiled"_a = 0);
+             "compiled"_a = 0, "returns"_a = py::none());
 }
 
 }  // namespace steadygrad::bindings

@@ -101,7 +101,17 @@ def test_a_dummy_step_adds_no_score_reward_or_time():
 def test_a_time_limit_is_one_ending(terminates):
     env = Scripted(lambda t, action, rng: (t + 1, 1.0, terminates and t == 4), Discrete(6))
     model = sg.from_gymnasium(gym.wrappers.TimeLimit(env, 5))
-    assert sg.estimate(model, steps=5000, beta=0.5, seed=0).average_reward == pytest.approx(5, abs=0.01)
+    assert sg.estimate(model, steps=5000, beta=0.5, seed=0).average_reward == 5
+
+
+def test_episodes_that_the_run_cuts_short_do_not_blur_the_return():
+    result = sg.estimate(sg.from_gymnasium("MountainCar-v0"), steps=5000, beta=0.9, seed=0)
+    assert (result.average_reward, result.average_reward_stderr) == (-200, 0)
+    model = sg.from_gymnasium(stop_or_go)
+    results = [sg.estimate(model, steps=160, beta=0.5, seed=seed) for seed in range(300)]
+    returns = np.array([result.average_reward for result in results])
+    assert abs(returns.mean() - 2) < 3 * returns.std() / np.sqrt(300)
+    assert np.mean([r.average_reward_stderr for r in results]) == pytest.approx(returns.std(), rel=0.2)
 
 
 def test_offsets_are_applied():

@@ -93,8 +93,9 @@ def test_vector_observations_and_actions_agree_with_a_closed_form():
     assert abs(result.gradient[0] + variance * 1.4 / 0.51) < 4 * result.stderr[0] < 1
 
 
-def test_compiled_and_plain_follow_one_path_and_obey_the_mask():
+def test_compiled_and_plain_follow_one_path_and_obey_the_mask(monkeypatch):
     models = shop(True), shop(False)
+    monkeypatch.setattr(models[0]._loop.rules, "step_lanes", pytest.fail)  # no falling back on Python
     assert [model.compiled for model in models] == [True, False]
     paths = [sg.simulate(model, steps=300, seed=5) for model in models]
     np.testing.assert_equal(vars(paths[0]), vars(paths[1]))
@@ -103,12 +104,6 @@ def test_compiled_and_plain_follow_one_path_and_obey_the_mask():
     assert not paths[0].actions[1::2].any()
     first, second = (sg.estimate(m, steps=4001, beta=0.8, chains=130, seed=1, threads=2) for m in models)
     assert first.gradient.tobytes() == second.gradient.tobytes()
-
-
-def test_compiled_code_never_needs_python_for_a_good_step(monkeypatch):
-    model = shop(True)
-    monkeypatch.setattr(type(model._loop.rules), "step_lanes", pytest.fail)
-    assert sg.estimate(model, steps=10**4, beta=0.5, seed=0).steps == 10**4
 
 
 @given(

@@ -16,6 +16,7 @@ from .gym_lanes import NATIVE_CART_POLE, Singles, Vector, lanes_of_vector
 
 #: More would be faster, but each would see fewer episodes of a run.
 _COPIES, _NATIVE_COPIES = 8, 32
+_FEWEST_EPISODES = 16
 _NOTES = {
     "episode": "The average reward is the mean return per episode.",
     "average": "The average reward is the mean reward per step, with a restart after each ending.",
@@ -103,6 +104,7 @@ class GymnasiumModel(SimulatedModel):
             np.array([[True] * n_actions, np.arange(n_actions) == 0]) if lanes.idles and n_actions else None
         )
         self._thread = 0
+        self._returns: Any = None
         #: Whether a step has nothing to convert.
         self._plain = (
             bool(n_actions)
@@ -111,10 +113,30 @@ class GymnasiumModel(SimulatedModel):
         )
 
     def environment(self) -> Any:
-        masks = self._masks is not None
+        if self.objective == "episode" and self._returns is None:
+            self._returns = engine.Returns()
         return engine.callback_environment(
-            self.spaces, self._start, self._step, masks=masks, durations=self.durations, endings=True
+            self.spaces,
+            self._start,
+            self._step,
+            masks=self._masks is not None,
+            durations=self.durations,
+            endings=True,
+            returns=self._returns,
         )
+
+    def last_average(self) -> tuple[float, float] | None:
+        """From finished episodes alone, so that those which the run cut short add no noise."""
+        counts, means, squares = np.reshape(self._returns.by_lane() if self._returns else [], (-1, 3)).T
+        if counts.sum() < _FEWEST_EPISODES or not counts.all():
+            return None
+        # Each lane's mean is unbiased. Pooling would favour the lanes whose episodes were short.
+        mean = means.mean()
+        variance = (squares.sum() + counts @ np.square(means - mean)) / (counts.sum() - 1)
+        return float(mean), float(np.sqrt(variance * np.sum(1 / counts)) / len(counts))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_returns": None}
 
     def actions_for(self, actions: Any) -> Any:
         """A policy's actions, a row each, as the environment takes them: offset, or clipped and cast."""

@@ -68,6 +68,10 @@ class Simulator(SimulatedModel):
         """Whether the steps run as machine code. Asking compiles them."""
         return self._loop.address() != 0
 
+    @property
+    def interpreted(self) -> bool:  # type: ignore[override]
+        return not self.compiled
+
     def environment(self) -> Any:
         rules = self._loop.rules
         return engine.callback_environment(

@@ -7,6 +7,7 @@ from typing import Any
 from .. import arguments, limits
 from ..errors import ModelError
 from ..models.base import Model
+from ..models.simulated import SimulatedModel
 from ..policies.base import Policy
 from ..report.progress import Progress
 from .budget import Budget, Method
@@ -66,6 +67,8 @@ def estimate(
     with Progress(progress, budget.steps) as bar:
         runner = Runner(workers_for(threads, executor), checked_seed(seed), bar, chains)
         result = budget.spend(method, runner)
+    if isinstance(model, SimulatedModel) and (average := model.last_average()):
+        result = replace(result, average_reward=average[0], average_reward_stderr=average[1])
     return replace(result, steps=runner.steps_taken, seed=runner.seed, notes=(*model.notes, *result.notes))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 from .._core import engine
+from ..models.simulated import SimulatedModel
 from .system import System
 
 
@@ -41,7 +42,9 @@ class Threads:
     def advance(
         self, job: Job, groups: list[Any], steps: int, slices: int, on_progress: Callable[[int], None]
     ) -> list[Any]:
-        return engine.advance(job.sampler, groups, steps, slices, self.count, on_progress)
+        model = job.system.model
+        count = 1 if isinstance(model, SimulatedModel) and model.interpreted else self.count
+        return engine.advance(job.sampler, groups, steps, slices, count, on_progress)
 
 
 def usable_cores() -> int:

@@ -18,12 +18,18 @@ class SimulatedModel(Model, ABC):
     durations = False
     #: For an environment that holds its own state: its lanes. They form one group, on the calling thread.
     fixed_lanes = 0
+    #: Whether steps run in the interpreter, where more threads would only wait for each other.
+    interpreted = False
     #: What to tell a caller whose steps took no time at all.
     no_time_remedy = "Take more steps, or give the steps a duration above 0."
 
     @abstractmethod
     def environment(self) -> Any:
         """The engine's `Environment`. Each run asks for it, so keep whatever is slow to build."""
+
+    def last_average(self) -> tuple[float, float] | None:
+        """The last run's average reward and its standard error, where the model has kept a better count."""
+        return None
 
     def default_policy(self) -> Policy:
         """The uniform table on finite spaces, and `Linear` at zero on others, unless another was set."""
