@@ -3,6 +3,7 @@
 Run `python bench/networks.py`. STEADYGRAD_LEVEL picks the engine's instruction set.
 """
 
+# ruff: noqa: E402
 import os
 import time
 from functools import partial

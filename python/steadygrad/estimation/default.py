@@ -72,7 +72,9 @@ class TrueGradient:
         self, runner: Runner, job: Job, horizons: np.ndarray, steps: int, pilot: bool = False
     ) -> Sample:
         channels = Channels(self.system.scoring, ladder.betas_for(horizons), self.system.durations)
-        weighing = channels.weighing(spectrum=True, negligible=1e-4)
+        # A network holds its steps while their rewards count, and the top rung outlasts the memory by far.
+        negligible = 1e-4 if self.system.scoring.has_cells else 1e-2
+        weighing = channels.weighing(spectrum=True, negligible=negligible)
         # A pilot knows nothing yet, so it takes few chains, and long ones.
         mixing_time = steps / 1600 if pilot else self.memory or 1
         return runner.run(job, channels, weighing, steps, pilot, mixing_time=mixing_time)

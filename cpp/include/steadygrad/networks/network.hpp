@@ -107,7 +107,10 @@ class NetworkActor final : public Actor, public PullBack {
         std::fill_n(tile.units + (row * stride) + count, tile.columns - count, 0.0F);
       }
       for (std::size_t c = 0; c < channels; ++c) {
-        scales[c] = to_floats(&weights[(first * lanes * width) + c], width, count, scaled + (c * stride));
+        const auto convert = [&](auto step) {
+          return to_floats(&weights[(first * lanes * width) + c], step, count, scaled + (c * stride));
+        };
+        scales[c] = width == 1 ? convert(std::integral_constant<std::size_t, 1>{}) : convert(width);
         std::fill_n(scaled + (c * stride) + count, tile.columns - count, 0.0F);
       }
       add_log_scales(tile, scaled, scales, width, sums.data());
@@ -210,7 +213,7 @@ class NetworkActor final : public Actor, public PullBack {
   }
 
   /// Divides by the largest weight, which it returns, so that rewards of any scale fit a float.
-  static double to_floats(const double* weights, std::size_t width, std::size_t count, float* out) {
+  static double to_floats(const double* weights, auto width, std::size_t count, float* out) {
     // Sizes are ordered as their bits are, and compilers vectorise a maximum of integers.
     auto largest = std::bit_cast<std::int64_t>(1e-300);
     for (std::size_t k = 0; k < count; ++k)

@@ -24,7 +24,8 @@ class CartPole final : public Environment {
     double* const spin = angle + lanes.stride;
     const double leverage = kPoleShare * half_length_;
     const double push = force_ / kMass;
-    packets::each(lanes.count, [&](std::size_t i) {
+    // Members are copied: the compiler must assume that the stores could change them.
+    packets::each(lanes.count, [&, gravity = gravity_, length = half_length_](std::size_t i) {
       // Taylor's series are exact to rounding at the angles of a pole that has not fallen.
       const double s = angle[i] * angle[i];
       const double sin =
@@ -32,7 +33,7 @@ class CartPole final : public Environment {
       const double cos = series(s, 1, -1 / 2.0, 1 / 24.0, -1 / 720.0, 1 / 40320.0, -1 / 3628800.0);
       const double pull = (push * ((2 * lanes.actions[i]) - 1)) + (leverage * spin[i] * spin[i] * sin);
       const double swing =
-          ((gravity_ * sin) - (cos * pull)) / (half_length_ * ((4 / 3.0) - (kPoleShare * cos * cos)));
+          ((gravity * sin) - (cos * pull)) / (length * ((4 / 3.0) - (kPoleShare * cos * cos)));
       place[i] += kTick * speed[i];
       speed[i] += kTick * (pull - (leverage * swing * cos));
       angle[i] += kTick * spin[i];
