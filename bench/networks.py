@@ -18,7 +18,7 @@ import steadygrad as sg
 
 BETA = 0.9
 #: Hidden layers, and the steps of one timing for steadygrad and for JAX.
-WORK = [((8,), 20_000_000, 3_000_000), ((64, 64), 2_000_000, 400_000)]
+WORK = [((8,), 40_000_000, 3_000_000), ((64, 64), 6_000_000, 400_000)]
 #: Lanes, and steps in a block. The peer cuts its sums at a block's end, which flatters it.
 BATCHES = [(64, 64), (256, 32), (256, 64), (1024, 32)]
 

@@ -79,9 +79,10 @@ void bind_critic(py::module_& module) {
       }))
       .def("features", [](const Critic& critic, Floats states) {
         const auto count = static_cast<std::size_t>(states.shape(1));
-        Array<double> features({critic.size(), count});
+        Array<double> features({critic.size(), Critic::row_length(count)});
+        std::fill_n(features.mutable_data(), features.size(), 0.0);
         critic.features(states.data(), count, count, features.mutable_data());
-        return features;
+        return py::object(features[py::make_tuple(py::ellipsis(), py::slice(0, states.shape(1), 1))]);
       });
 }
 

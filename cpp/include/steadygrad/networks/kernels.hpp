@@ -38,7 +38,8 @@ template <class T>
 [[gnu::noinline, gnu::flatten]] void multiply(const T* weights, const T* in, const Extent extent,
                                               auto finish) {
   const std::size_t inner = extent.inner;
-  in_blocks<kBlockPackets * kSize<T>, kSize<float>>(extent.columns, [&](std::size_t column, auto columns) {
+  in_blocks<kBlockPackets * kSize<T>, 2 * kSize<T>, kSize<float>>(extent.columns, [&](std::size_t column,
+                                                                                      auto columns) {
     constexpr std::size_t kPackets = decltype(columns)::value / kSize<T>;
     // Fewer than eight sums would wait for one another.
     in_blocks<std::max(kBlockRows, 8 / kPackets), 1>(extent.rows, [&](std::size_t row, auto rows) {

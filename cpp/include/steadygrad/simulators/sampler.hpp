@@ -72,7 +72,8 @@ class SimulatedSampler final : public Sampler {
     lanes.durations = lanes.ended + chains.lanes;
     lanes.actions = lanes.durations + chains.lanes;
     Scratch scratch;
-    std::vector<double> judged(critic_ ? (critic_->size() + 2) * count : 0);
+    const std::size_t row = Critic::row_length(count);
+    Table<double> judged(critic_ ? (critic_->size() + 2) * row : 0);
     if (critic_) judge(chains, lanes, judged);
     for (std::size_t time = first; time < first + steps; ++time) {
       lanes.rewards = &tape.rewards[time * count];
@@ -87,11 +88,11 @@ class SimulatedSampler final : public Sampler {
       }
       if (!critic_) continue;
       double* const now = judged.data();
-      double* const before = now + count;
+      double* const before = now + row;
       std::copy_n(now, count, before);
       judge(chains, lanes, judged);
       if (probes_)
-        critic_->probe(before + count, lanes.rewards, count, &tape.probes[time * count * Spectrum::kSignals]);
+        critic_->probe(before + row, lanes.rewards, count, &tape.probes[time * count * Spectrum::kSignals]);
       packets::each(count, [&](std::size_t i) { lanes.rewards[i] += now[i] - before[i]; });
     }
   }
@@ -100,8 +101,8 @@ class SimulatedSampler final : public Sampler {
   [[nodiscard]] std::size_t state_rows() const { return sizes_.state_size + sizes_.private_size; }
 
   /// Writes the values to the first row of `judged`, and the features from its third.
-  void judge(const Chains& chains, const Lanes& lanes, std::vector<double>& judged) const {
-    double* const features = &judged[2 * lanes.count];
+  void judge(const Chains& chains, const Lanes& lanes, Table<double>& judged) const {
+    double* const features = &judged[2 * Critic::row_length(lanes.count)];
     critic_->features(chains.state.data(), lanes.stride, lanes.count, features);
     critic_->values(features, lanes.observations, lanes.count, judged.data());
   }

@@ -11,10 +11,11 @@
 
 namespace steadygrad {
 
-/// V is linear in monomials of the standardised state. Arrays have a row of `count` lanes for each component.
+/// V is linear in monomials of the standardised state. Arrays have a row of lanes for each component.
 struct Critic {
   /// An outlier, such as an infinite time to an event, counts as this many standard deviations.
   static constexpr double kFurthest = 30;
+  static constexpr std::size_t kPacket = packets::kSize<double>;
 
   std::vector<double> centres, inverse_scales;
   /// The standardised components are the first features. Each further one is a product of two before it.
@@ -26,28 +27,37 @@ struct Critic {
 
   [[nodiscard]] std::size_t size() const { return centres.size() + products.size(); }
 
+  /// The length of a row of features or of values: whole packets.
+  static std::size_t row_length(std::size_t count) { return (count + kPacket - 1) / kPacket * kPacket; }
+
   void features(const double* state, std::size_t stride, std::size_t count, double* out) const {
+    using namespace packets;
+    const std::size_t length = row_length(count);
     double* row = out;
-    for (std::size_t k = 0; k < centres.size(); ++k, row += count, state += stride) {
-      packets::each(count, [&, centre = centres[k], inverse = inverse_scales[k]](std::size_t i) {
+    for (std::size_t k = 0; k < centres.size(); ++k, row += length, state += stride) {
+      each(count, [&, centre = centres[k], inverse = inverse_scales[k]](std::size_t i) {
         const double z = (state[i] - centre) * inverse;
         const double capped = z < kFurthest ? z : kFurthest;  // NaN too
         row[i] = capped > -kFurthest ? capped : -kFurthest;
       });
     }
-    for (const auto& product : products) {
-      const double* const first = out + (product.first * count);
-      const double* const second = out + (product.second * count);
-      packets::each(count, [&](std::size_t i) { row[i] = first[i] * second[i]; });
-      row += count;
+    for (std::size_t i = 0; i < length; i += kPacket) {
+      double* next = row + i;
+      for (const auto& [first, second] : products) {
+        store(std::exchange(next, next + length),
+              load(out + (first * length) + i) * load(out + (second * length) + i));
+      }
     }
   }
 
   void values(const double* features, const double* observations, std::size_t count, double* out) const {
-    std::fill_n(out, count, 0.0);
-    for (const double coefficient : coefficients) {
-      packets::each(count, [&](std::size_t i) { out[i] += coefficient * features[i]; });
-      features += count;
+    using namespace packets;
+    const std::size_t length = row_length(count);
+    for (std::size_t i = 0; i < length; i += kPacket) {
+      Packet<double> sum = all(0.0);
+      for (std::size_t k = 0; k < coefficients.size(); ++k)
+        sum += coefficients[k] * load(features + (k * length) + i);
+      store(out + i, sum);
     }
     for (std::size_t i = 0; !table.empty() && i < count; ++i) {
       const double seen = observations[i];
@@ -56,17 +66,17 @@ struct Critic {
     }
   }
 
-  /// The spectrum's signals, by lane: the raw reward and three mixtures of the state.
+  /// The spectrum's signals, by lane: the raw reward, and three sums of every third component of the state.
   void probe(const double* features, const double* rewards, std::size_t count, double* out) const {
-    using Signals = Spectrum::Signals;
-    for (std::size_t i = 0; i < count; ++i)
-      Signals::Map(out + (i * Spectrum::kSignals)) = Signals(rewards[i], 0, 0, 0);
-    for (std::size_t k = 0; k < centres.size(); ++k, features += count) {
-      // Up to three components get a probe each.
-      Signals signs = Signals::Zero();
-      signs[1 + (k % 3)] = probe_signs(k)[1];
-      for (std::size_t i = 0; i < count; ++i)
-        Signals::Map(out + (i * Spectrum::kSignals)) += features[i] * signs;
+    const std::size_t length = row_length(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      *out++ = rewards[i];
+      for (std::size_t first = 0; first < Spectrum::kSignals - 1; ++first) {
+        double sum = 0;
+        for (std::size_t k = first; k < centres.size(); k += Spectrum::kSignals - 1)
+          sum += features[(k * length) + i];
+        *out++ = sum;
+      }
     }
   }
 };
