@@ -115,6 +115,15 @@ def test_a_controller_on_the_ladder_and_a_chain_travel_too():
         )
 
 
+@pytest.mark.parametrize("problem", ["call_admission", "cart_pole", "linear_gaussian", "puck"])
+def test_the_bits_do_not_depend_on_where_memory_lies(problem):
+    model, results, ballast = getattr(sg.problems, problem)(), set(), []
+    for k in range(6):
+        ballast += [bytearray(600 + 16 * k + size) for size in range(0, 20_000, 200)]
+        results.add(bits(model, None, steps=200_000, executor=Inline(seconds=0) if k % 2 else None))
+    assert len(results) == 1
+
+
 def test_a_model_is_sent_once_for_many_policies_and_few_are_kept():
     pool, model = Inline(), random_pomdp(5)
     for seed in range(4):

@@ -160,7 +160,8 @@ class Elimination {
     std::vector<Matrix> remainders(all.size());
     std::vector<int> local(fronts_->size());
     std::vector<int> columns;
-    std::vector<double> space;
+    // Eigen's order of summing follows the address, so the same bits need the same alignment.
+    std::vector<double, Eigen::aligned_allocator<double>> space;
     for (std::size_t index = 0; index < all.size(); ++index) {
       const Front& front = all[index];
       const int m = side(front);
