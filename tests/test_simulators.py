@@ -135,3 +135,28 @@ def test_any_threads_and_a_pickled_model_give_the_same_bits(beta):
     expected = run(model, threads=1).gradient
     for threads in (2, 8):
         assert_array_equal(run(pickle.loads(pickle.dumps(model)), threads=threads).gradient, expected)
+
+
+def test_the_default_takes_a_state_that_is_constant_or_infinite():
+    def step(state, action, rng):
+        return state, 1.0 - action
+
+    model = in_python(step, np.array([5.0, np.inf]), n_observations=1, n_actions=2, observe=lambda state: 0)
+    result = sg.estimate(model, steps=5e4, seed=0)
+    assert abs(result.gradient[0] - 0.25) < 4 * result.stderr[0] < 0.05
+
+
+@pytest.mark.parametrize("beta", [0.9, None])
+def test_steps_that_take_no_time_are_refused_with_a_remedy(beta):
+    model = in_python(lambda state, action, rng: (rng.normal(), 1.0, 0.0), 0.0, n_actions=2)
+    with pytest.raises(sg.ModelError, match=r"No time passed.*duration"):
+        sg.estimate(model, steps=2e4, beta=beta)
+
+
+def test_the_default_finds_a_slow_state_that_the_policy_cannot_see():
+    def step(state, action, rng):
+        return 0.98 * state + action, state
+
+    model = in_python(step, 25.0, n_observations=1, n_actions=2, observe=lambda state: 0)
+    result = sg.estimate(model, steps=2e5, seed=0)
+    assert abs(result.gradient[1] - 0.25 / 0.02) < 4 * result.stderr[1] < 5

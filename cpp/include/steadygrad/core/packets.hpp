@@ -8,7 +8,7 @@
 namespace steadygrad::packets {
 
 template <class T>
-using Packet = typename Eigen::internal::packet_traits<T>::type;
+using Packet = Eigen::internal::packet_traits<T>::type;
 using Floats = Packet<float>;
 
 template <class T>
@@ -59,7 +59,8 @@ inline void copy(const float* from, std::size_t count, float* to) {
 /// Whether every value lies from `low` to `high`. NaN does not.
 inline bool all_within(const double* values, std::size_t count, double low, double high) {
   std::size_t inside = 0;
-  for (std::size_t k = 0; k < count; ++k) inside += (values[k] >= low ? 1 : 0) & (values[k] <= high ? 1 : 0);
+  for (std::size_t k = 0; k < count; ++k)
+    inside += (values[k] >= low ? 1U : 0U) & (values[k] <= high ? 1U : 0U);
   return inside == count;
 }
 

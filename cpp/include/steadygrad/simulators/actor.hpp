@@ -2,7 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <cmath>
+#include <utility>
 
 #include "steadygrad/core/error.hpp"
 #include "steadygrad/sample/sampler.hpp"
@@ -16,8 +16,8 @@ struct Scratch {
   Eigen::ArrayXf floats;
 
   void reserve(std::size_t n_doubles, std::size_t n_floats) {
-    if (static_cast<std::size_t>(doubles.size()) != n_doubles) doubles.setZero(n_doubles);
-    if (static_cast<std::size_t>(floats.size()) != n_floats) floats.setZero(n_floats);
+    if (std::cmp_not_equal(doubles.size(), n_doubles)) doubles.setZero(n_doubles);
+    if (std::cmp_not_equal(floats.size(), n_floats)) floats.setZero(n_floats);
   }
 };
 
@@ -39,8 +39,8 @@ class Actor {
 
 /// A finite observation as an index.
 inline std::uint32_t checked_index(double observation, std::size_t count) {
-  if (!(observation >= 0 && observation < static_cast<double>(count)) ||
-      static_cast<std::uint32_t>(observation) != observation) {
+  const bool in_range = observation >= 0 && observation < static_cast<double>(count);
+  if (!in_range || static_cast<std::uint32_t>(observation) != observation) {
     refuse("The simulator gave the observation ", observation, ". It must be a whole number from 0 to ",
            count - 1, ".");
   }

@@ -74,7 +74,7 @@ class SimulatedSampler final : public Sampler {
     Scratch scratch;
     const std::size_t row = Critic::row_length(count);
     Table<double> judged(critic_ ? (critic_->size() + 2) * row : 0);
-    if (critic_) judge(chains, lanes, judged);
+    if (critic_) judge(*critic_, chains, lanes, judged);
     for (std::size_t time = first; time < first + steps; ++time) {
       lanes.rewards = &tape.rewards[time * count];
       if (sizes_.durations) lanes.durations = &tape.durations[time * count];
@@ -90,7 +90,7 @@ class SimulatedSampler final : public Sampler {
       double* const now = judged.data();
       double* const before = now + row;
       std::copy_n(now, count, before);
-      judge(chains, lanes, judged);
+      judge(*critic_, chains, lanes, judged);
       if (probes_)
         critic_->probe(before + row, lanes.rewards, count, &tape.probes[time * count * Spectrum::kSignals]);
       packets::each(count, [&](std::size_t i) { lanes.rewards[i] += now[i] - before[i]; });
@@ -101,10 +101,10 @@ class SimulatedSampler final : public Sampler {
   [[nodiscard]] std::size_t state_rows() const { return sizes_.state_size + sizes_.private_size; }
 
   /// Writes the values to the first row of `judged`, and the features from its third.
-  void judge(const Chains& chains, const Lanes& lanes, Table<double>& judged) const {
+  static void judge(const Critic& critic, const Chains& chains, const Lanes& lanes, Table<double>& judged) {
     double* const features = &judged[2 * Critic::row_length(lanes.count)];
-    critic_->features(chains.state.data(), lanes.stride, lanes.count, features);
-    critic_->values(features, lanes.observations, lanes.count, judged.data());
+    critic.features(chains.state.data(), lanes.stride, lanes.count, features);
+    critic.values(features, lanes.observations, lanes.count, judged.data());
   }
 
   static void check(const char* name, const double* values, std::size_t count, double least) {

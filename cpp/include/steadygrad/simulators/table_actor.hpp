@@ -125,7 +125,8 @@ class MaskedTableActor final : public Actor, public PullBack {
       for (double& odd : odds) total += odd = std::exp(odd - top);
       const double u = uniform(chains.random) * total;
       std::size_t action = 0;
-      for (double sum = odds[0]; sum <= u; sum += odds[action]) ++action;
+      double below = odds[0];
+      while (below <= u) below += odds[++action];
       for (std::size_t a = 0; a < actions_; ++a) {
         tape.records[(step * actions_) + a] = static_cast<float>((a == action ? 1 : 0) - (odds[a] / total));
       }
