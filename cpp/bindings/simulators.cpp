@@ -6,6 +6,7 @@
 #include "steadygrad/problems/puck.hpp"
 #include "steadygrad/simulators/sampler.hpp"
 #include "steadygrad/simulators/table_actor.hpp"
+#include "steadygrad/simulators/tally.hpp"
 
 namespace steadygrad::bindings {
 namespace {
@@ -106,6 +107,8 @@ void bind_simulators(py::module_& module) {
       .def(py::init<std::shared_ptr<Environment>, std::shared_ptr<Actor>, std::optional<Critic>, bool>(),
            py::keep_alive<1, 2>())
       .def("follow", &follow);
+  py::class_<TallySampler, Sampler, std::shared_ptr<TallySampler>>(module, "TallySampler", py::module_local())
+      .def(py::init<std::shared_ptr<SimulatedSampler>, std::size_t>(), py::keep_alive<1, 2>());
   module.def("linear_gaussian", &make<LinearGaussian, double, double, double>);
   module.def("cart_pole", &make<CartPole, double, double, double>);
   module.def("puck", &make<Puck, double, double, double, double>);

@@ -5,7 +5,7 @@ step is weighed by reward - average + V(next) - V(now). The critic's error is sh
 error bars come from a jackknife, which solves again without each batch in turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,13 +27,24 @@ Indices = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Edges:
-    """The distinct steps that were seen, and `counts`, (batches, edges), of how often."""
+    """The distinct steps that were seen.
+
+    Attributes:
+        counts: (batches, edges), how often.
+        surplus, durations: the same for the reward paid beyond `rewards`, and for time, where those vary.
+    """
 
     sources: Indices
     targets: Indices
     cells: Indices
     rewards: Floats
     counts: Floats
+    surplus: Floats | None = None
+    durations: Floats | None = None
+
+    def only(self, kept: NDArray[np.bool_]) -> "Edges":
+        parts = (None if part is None else part.compress(kept, axis=-1) for part in vars(self).values())
+        return Edges(*parts)  # type: ignore[arg-type]
 
 
 def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate, Floats]:
@@ -81,7 +92,7 @@ def _recurrent_part(edges: Edges, pooled: Floats) -> tuple[Edges, float]:
     kept = inside[edges.sources] & within
     if not kept.any():  # no state came round again: all that is known is the rewards
         zeros = np.zeros(len(pooled), np.int64)
-        return Edges(zeros, zeros, edges.cells, edges.rewards, edges.counts), float(pooled.sum())
+        return replace(edges, sources=zeros, targets=zeros), float(pooled.sum())
     if kept.all():
         lingering = 0.0
     else:
@@ -89,10 +100,9 @@ def _recurrent_part(edges: Edges, pooled: Floats) -> tuple[Edges, float]:
         leads_in = np.zeros(size, bool)
         leads_in[breadth_first_order(graph.T, inside.argmax(), return_predecessors=False)] = True
         lingering = pooled[~kept] @ np.where(leads_in[edges.targets[~kept]], 1 / 8, 1)
+        edges = edges.only(kept)
     number = inside.cumsum() - 1
-    sources, targets = number[edges.sources[kept]], number[edges.targets[kept]]
-    counts = edges.counts if kept.all() else edges.counts.compress(kept, axis=1)
-    return Edges(sources, targets, edges.cells[kept], edges.rewards[kept], counts), float(lingering)
+    return replace(edges, sources=number[edges.sources], targets=number[edges.targets]), float(lingering)
 
 
 class _CountedChain:
@@ -102,24 +112,26 @@ class _CountedChain:
         self.edges, self.scoring, self.n_cells = edges, scoring, n_cells
         self.size = int(edges.sources.max()) + 1
         steps = edges.counts.sum(axis=1)
-        self.batches, self.batch_steps = np.flatnonzero(steps), steps[steps > 0]
+        self.batches, self.batch_steps = np.flatnonzero(steps).tolist(), steps[steps > 0]
         self.pooled = edges.counts.sum(axis=0)
         self.departures = self._by_source(self.pooled)
         self.shares = self.pooled / self.departures[edges.sources]
-        self.offset = float(edges.rewards[self.pooled.argmax()])
-        self.rewards = edges.rewards - self.offset
         matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
         self.solver = ChainSolver(matrix, solves=2 * len(self.batches) + _POWER_STEPS)
         self.stationary = self.solver.stationary
-        self.values = self.solver.values(self._by_source(self.shares * self.rewards))
+        # Taking the commonest reward off is exact, so a large offset costs no digits.
+        self.offset = float(edges.rewards[self.pooled.argmax()]) if edges.durations is None else 0.0
+        self.rewards = edges.rewards - self.offset
+        self.values = self.solver.values(self._surplus(self.stationary, self.shares, *self._means(None))[1])
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The average reward followed by the gradient: from all batches, and without each."""
         sources, targets = self.edges.sources, self.edges.targets
-        gains = self.rewards + (self.values[targets] - self.values[sources])
+        rises = self.values[targets] - self.values[sources]
         occupancy = self.stationary[sources]
         flows = occupancy * self.shares
-        weights = [self._weigh(self.stationary, self.shares, gains)]
+        rewards, durations = self._means(None)
+        weights = [self._weigh(self.stationary, self.shares, rewards + rises, durations)]
         for batch in self.batches:
             # One step of Newton's method from the whole run's solution, which shares its factorisation.
             rest = self.pooled - self.edges.counts[batch]
@@ -127,8 +139,12 @@ class _CountedChain:
             shares = np.divide(rest, departures, self.shares.copy(), where=departures > 0)
             inflow = _add_up(targets, occupancy * shares - flows, self.size)
             stationary = self.stationary + self.solver.displacement(inflow - inflow.sum() * self.stationary)
-            change = self.solver.values(self._by_source(shares * gains))
-            weights.append(self._weigh(stationary, shares, gains + change[targets] - change[sources]))
+            rewards, durations = self._means(batch)
+            gains = rewards + rises
+            change = self.solver.values(self._surplus(stationary, shares, gains, durations)[1])
+            weights.append(
+                self._weigh(stationary, shares, gains + change[targets] - change[sources], durations)
+            )
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
         return results[0], results[1:]
@@ -142,12 +158,39 @@ class _CountedChain:
             stretch = float(np.sqrt(self.stationary @ np.square(mode - self.stationary @ mode)))
         return max(1.0, 2 * stretch)  # the lazy chain's takes twice as long
 
-    def _weigh(self, stationary: Floats, shares: Floats, gains: Floats) -> tuple[float, Floats, Floats]:
+    def _means(self, without: int | None) -> tuple[Floats, Floats | None]:
+        """Each edge's mean reward and duration. An edge that only the batch left out took keeps its own."""
+
+        def mean(totals: Floats) -> Floats:
+            pooled = totals.sum(axis=0)
+            if without is None:
+                return pooled / self.pooled
+            rest = self.pooled - self.edges.counts[without]
+            return np.divide(pooled - totals[without], rest, pooled / self.pooled, where=rest > 0)
+
+        surplus, durations = self.edges.surplus, self.edges.durations
+        rewards = self.rewards if surplus is None else self.rewards + mean(surplus)
+        return rewards, None if durations is None else mean(durations)
+
+    def _surplus(
+        self, stationary: Floats, shares: Floats, gains: Floats, durations: Floats | None
+    ) -> tuple[float, Floats, float]:
+        """The average gain per unit time; each state's expected gain above that; and a step's mean time."""
+        expected = self._by_source(shares * gains)
+        times = np.ones(self.size) if durations is None else self._by_source(shares * durations)
+        pace = float(stationary @ times) or 1.0
+        average = float(stationary @ expected) / pace
+        return average, expected - average * times, pace
+
+    def _weigh(
+        self, stationary: Floats, shares: Floats, gains: Floats, durations: Floats | None
+    ) -> tuple[float, Floats, Floats]:
         """The average reward, and each cell's weight and frequency."""
         sources, cells = self.edges.sources, self.edges.cells
-        expected, flows = self._by_source(shares * gains), stationary[sources] * shares
-        weights = _add_up(cells, flows * (gains - expected[sources]), self.n_cells)
-        return float(stationary @ expected), weights, _add_up(cells, flows, self.n_cells)
+        average, surplus, pace = self._surplus(stationary, shares, gains, durations)
+        advantages = gains - (average if durations is None else average * durations) - surplus[sources]
+        flows = stationary[sources] * shares / pace
+        return average, _add_up(cells, flows * advantages, self.n_cells), _add_up(cells, flows, self.n_cells)
 
     def _by_source(self, values: Floats) -> Floats:
         return _add_up(self.edges.sources, values, self.size)

@@ -7,16 +7,21 @@ import numpy as np
 from . import ladder
 from .counts import Edges, from_counts
 from .memory import memory_of
-from .result import Estimate
+from .result import Estimate, cut_short
 from .runs import Runner, Sample
 from .scoring import Scoring
 from .system import System
+from .tallies import Tallies
 from .totals import Channels
 from .workers import Job
 
 #: A table of values is biased by about one over the visits to a state.
 _VISITS_PER_STATE = 30
 _FEWEST_EDGES, _MOST_EDGES = 1 << 18, 1 << 21
+_LONGEST_TALLY_PILOT = 1 << 20
+#: A tally has this many times the edges that its pilot met, up to a limit.
+_SPARE_ROOM, _MOST_TALLIED = 16, 1 << 18
+_NEGLIGIBLE = 1e-5
 _PILOT_SHARE = 16
 _SURVEY_SHARE = 32
 _SMALLEST_PILOT = 64
@@ -35,7 +40,10 @@ class TrueGradient:
         job = Job(self.system, "edge_sampler", int(np.clip(steps // 16, _FEWEST_EDGES, _MOST_EDGES)))
         if job.sampler is not None and job.sampler.nodes * _VISITS_PER_STATE <= steps:
             return self._by_counts(runner, job, steps)
-        return self._by_ladder(runner, steps)
+        before = runner.steps_taken
+        if self.system.has_whole_state and (room := self._room_for_edges(runner, steps)):
+            return self._by_tally(runner, room, steps - (runner.steps_taken - before))
+        return self._by_ladder(runner, steps - (runner.steps_taken - before))
 
     def _by_counts(self, runner: Runner, job: Job, steps: int) -> Estimate:
         channels = Channels(Scoring(str), (0.0,), signal="VISIT")
@@ -45,7 +53,32 @@ class TrueGradient:
         seen = np.flatnonzero(counts.any(axis=0))
         (sources, targets, cells), rewards = job.sampler.edges(seen)
         edges = Edges(sources, targets, cells, rewards, counts.take(seen, axis=1))
-        result, visits = from_counts(edges, self.system.scoring, job.sampler.cells)
+        return self._solved(edges, job.sampler.cells, sample)
+
+    def _room_for_edges(self, runner: Runner, steps: int) -> int:
+        """The size of tally that a simulator needs, or 0 if a pilot finds that its states seldom recur."""
+        length = min(steps // _SURVEY_SHARE, _LONGEST_TALLY_PILOT)
+        if length < max(_SMALLEST_PILOT, runner.chains or 1):
+            return 0
+        edges, sample = self._tally(runner, min(length, 2 * _MOST_TALLIED // _SPARE_ROOM), length, pilot=True)
+        recur = 4 * (edges.sources.max() + 1) <= sample.totals.steps == edges.counts.sum()
+        room = _SPARE_ROOM * max(len(edges.cells), 128)
+        return room if recur and room <= _MOST_TALLIED else 0
+
+    def _by_tally(self, runner: Runner, room: int, steps: int) -> Estimate:
+        edges, sample = self._tally(runner, room, steps)
+        assert self.system.policy is not None
+        result = self._solved(edges, self.system.policy.tables[0].size, sample)
+        # New states that never stop coming are a system that has not settled.
+        return result if edges.counts.sum() >= (1 - _NEGLIGIBLE) * sample.totals.steps else cut_short(result)
+
+    def _tally(self, runner: Runner, room: int, steps: int, pilot: bool = False) -> tuple[Edges, Sample]:
+        tallies, job = Tallies(), Job(self.system, "tally_sampler", room)
+        sample = runner.run(job, tallies, tallies.weighing(baseline=False), steps, pilot, warms_up=False)
+        return tallies.edges(sample.totals), sample
+
+    def _solved(self, edges: Edges, n_cells: int, sample: Sample) -> Estimate:
+        result, visits = from_counts(edges, self.system.scoring, n_cells)
         return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), visits)
 
     def _by_ladder(self, runner: Runner, steps: int) -> Estimate:

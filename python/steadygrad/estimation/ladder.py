@@ -25,7 +25,7 @@ def betas_for(horizons: Floats) -> tuple[float, ...]:
 
 def least_horizon(memory: float, steps: float) -> float:
     """Longer runs resolve smaller biases, so the horizon grows even where no memory shows."""
-    return max(memory / 4, steps**0.25 / 2)
+    return max(memory / 2, steps**0.25 / 2)
 
 
 def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:

@@ -35,6 +35,7 @@ class SimulatedSystem(System):
         self.no_time_remedy = model.no_time_remedy
         if model.spaces.finite:
             self.scoring = TableScoring(policy)
+            self.has_whole_state = not model.fixed_lanes and len(policy.tables) == 1
         else:
             self.scoring = Scoring(policy.parameter_name)
             self.negligible = engine.Weighing.NEGLIGIBLE_IN_FLOAT
@@ -43,6 +44,10 @@ class SimulatedSystem(System):
         environment = self.model.environment()
         critic = None if self.critic is None else self.critic.native()
         return engine.SimulatedSampler(environment, self._actor(environment), critic, self.probes)
+
+    def tally_sampler(self, room: int) -> Any:
+        """One that tallies up to `room` kinds of step in each batch."""
+        return engine.TallySampler(SimulatedSystem(self.model, self.policy).sampler(room), room)
 
     def survey(self, steps: int, lanes: int, seed: int, stream: int = 0) -> Survey:
         """`steps` steps of each lane, with raw rewards. `fit_critic` takes it."""

@@ -28,6 +28,8 @@ class System(ABC):
     fixed_lanes = 0
     #: The discount below which a reward no longer counts towards a step.
     negligible = 1e-14
+    #: Whether steps are cells of one table and the engine holds the whole state, so that it can tally them.
+    has_whole_state = False
     no_time_remedy = "Take more steps."
 
     @abstractmethod
