@@ -17,8 +17,8 @@ std::vector<double> vector_of(Floats values) { return {values.data(), values.dat
 
 /// By time, component and lane: the states and observations, with one more time than the rest; then the
 /// actions, rewards, durations and a controller's nodes.
-py::tuple follow(const SimulatedSampler& sampler, std::size_t lanes, std::size_t steps, std::uint64_t seed,
-                 std::uint64_t stream) {
+py::tuple follow_lanes(const SimulatedSampler& sampler, std::size_t lanes, std::size_t steps,
+                       std::uint64_t seed, std::uint64_t stream) {
   const EnvironmentShape& sizes = sampler.sizes();
   Array<double> states({steps + 1, sampler.shown_rows(), lanes});
   Array<double> observations({steps + 1, sizes.observation_rows(), lanes});
@@ -106,7 +106,7 @@ void bind_simulators(py::module_& module) {
                                                                            py::module_local())
       .def(py::init<std::shared_ptr<Environment>, std::shared_ptr<Actor>, std::optional<Critic>, bool>(),
            py::keep_alive<1, 2>())
-      .def("follow", &follow);
+      .def("follow", &follow_lanes);
   py::class_<TallySampler, Sampler, std::shared_ptr<TallySampler>>(module, "TallySampler", py::module_local())
       .def(py::init<std::shared_ptr<SimulatedSampler>, std::size_t>(), py::keep_alive<1, 2>());
   module.def("linear_gaussian", &make<LinearGaussian, double, double, double>);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -71,7 +70,8 @@ class Elimination {
       for (int i = 0; i < lower.rows(); ++i) high[front.members[front.pivots + i]] += lower.row(i).dot(own);
     }
     Eigen::Array<double, Eigen::Dynamic, 2> known;
-    for (const Front& front : fronts_->all() | std::views::reverse) {
+    for (std::size_t left = fronts_->all().size(); left > 0; --left) {
+      const Front& front = fronts_->all()[left - 1];
       const auto upper = pivot_rows(front);
       const int m = side(front);
       if (known.rows() <= m) known.resize(m + 1, 2);
@@ -140,7 +140,8 @@ class Elimination {
           mass[front.members[j]] += passed * upper(p, j);
       }
     }
-    for (const Front& front : fronts_->all() | std::views::reverse) {
+    for (std::size_t left = fronts_->all().size(); left > 0; --left) {
+      const Front& front = fronts_->all()[left - 1];
       const auto upper = pivot_rows(front);
       const auto lower = pivot_columns(front);
       double* own = &mass[front.first];
@@ -172,7 +173,7 @@ class Elimination {
       add_moves(block, front, local, beta);
       for (int child = front.child; child >= 0; child = all[child].sibling) {
         columns.clear();
-        for (const int place : all[child].members | std::views::drop(all[child].pivots))
+        for (const int place : std::span(all[child].members).subspan(all[child].pivots))
           columns.push_back(local[place]);
         columns.push_back(m);
         const Matrix remainder = std::move(remainders[child]);
