@@ -1,13 +1,17 @@
 """Conversion of what users pass into clean values, with errors that name the argument."""
 
 import math
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sized
+from contextlib import suppress
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import limits
 from .errors import ModelError
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -37,8 +41,34 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """True or False. Anything else is more likely a misplaced argument than a truth value."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise ModelError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def generator(name: str, value: Any) -> "np.random.Generator":
+    """The caller's generator, or a new one from a seed or, for None, from the system's entropy."""
+    if value is None or isinstance(
+        value, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence
+    ):
+        return np.random.default_rng(value)
+    return np.random.default_rng(whole_number(name, value, 0))
+
+
+def check_entries(name: str, value: Any) -> None:
+    """Call before copying: a view or a range can be vast, and yet take no memory."""
+    if isinstance(value, np.ndarray | range):
+        size = value.size if isinstance(value, np.ndarray) else len(value[: limits.DENSE_ENTRIES + 1])
+        limits.check_size(
+            f"entries in {name}", size, limits.DENSE_ENTRIES, "A matrix may be given as sparse."
+        )
+
+
 def floats(name: str, value: Any) -> Floats:
     """A float64 array, which may share the caller's memory."""
+    check_entries(name, value)
     try:
         if np.iscomplexobj(value) or value is None:
             raise TypeError(f"it is {'None' if value is None else 'complex'}")
@@ -58,15 +88,38 @@ def finite_floats(name: str, value: Any) -> Floats:
     return array
 
 
+def is_list(value: Any) -> bool:
+    """Whether it holds items to go through. Text does not, nor an array with no axis, nor a sparse matrix."""
+    single = isinstance(value, str) or getattr(value, "ndim", 1) == 0 or hasattr(value, "tocsr")
+    return isinstance(value, Iterable) and not single
+
+
+def items(name: str, values: Iterable[Any], most: int) -> tuple[Any, ...]:
+    """The first `most` of some labels. Printing a damaged sparse matrix can crash, so none may be one."""
+    taken = tuple(islice(values, most))
+    if any(hasattr(kind, "tocsr") for kind in set(map(type, taken))):
+        raise ModelError(f"{name} holds a sparse matrix. Give names or numbers.")
+    return taken
+
+
+def path(name: str, value: Any) -> str:
+    """A path that the file system can spell."""
+    with suppress(TypeError, UnicodeError):
+        if b"\0" not in os.fsencode(value):
+            return os.path.expanduser(os.fsdecode(value))
+    raise ModelError(f"{name} must be the path of a file, not {value!r}.")
+
+
 def names(name: str, values: Iterable[object] | None, count: int) -> Names:
     """One label for each of `count` things, as text."""
     if values is None:
         return None
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if not is_list(values):
         raise ModelError(f"{name} must be a list of {count} names, not {values!r}.")
-    labels = tuple(map(str, values))
+    labels = tuple(map(str, items(name, values, count + 1)))
     if len(labels) != count:
-        raise ModelError(f"{name} has {len(labels)} entries. Give {count}.")
+        given = len(values) if isinstance(values, Sized) else "a wrong number of"
+        raise ModelError(f"{name} has {given} entries. Give {count}.")
     return labels
 
 

@@ -6,7 +6,11 @@ STATES = 50_000_000
 ACTIONS = 1_000_000
 OBSERVATIONS = 50_000_000
 NONZEROS = 200_000_000
+DENSE_ENTRIES = 800_000_000
 PARAMETERS = 50_000_000
+#: With a beta. Without one, a stream keeps six times as many sums for each.
+STREAM_PARAMETERS = 2_500_000
+LAYERS = 1000
 #: Of a Gaussian policy, in size. Beyond it, scores leave the range of single precision.
 LOG_SCALE = 40
 POLICY_BYTES = 8_000_000_000
@@ -25,4 +29,5 @@ FACTOR_FLOPS = 10**13
 def check_size(what: str, size: float, limit: int, remedy: str = "Use a smaller model.") -> None:
     """Refuse `size` of `what` (a plural noun) if it is over `limit`."""
     if size > limit:
-        raise ModelError(f"{size:,.0f} {what} are over the limit of {limit:,}. {remedy}")
+        count = f"{size:,.0f}" if size < 1e30 else "More than 1e30"
+        raise ModelError(f"{count} {what} are over the limit of {limit:,}. {remedy}")

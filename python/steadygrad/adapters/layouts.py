@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import check_entries
+
 #: Doubles hold whole numbers exactly up to here.
 LARGEST_WHOLE = 2**53
 _KINDS = {"b": bool, "i": int, "u": int, "f": float}
@@ -114,6 +116,7 @@ def is_number(value: Any) -> bool:
 
 
 def _numbers_of(value: Any) -> Numbers:
+    check_entries("a state or an observation", value)
     try:
         array = np.asarray(value)
         return Numbers(_KINDS[array.dtype.kind], array.shape)

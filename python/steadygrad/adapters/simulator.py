@@ -61,7 +61,7 @@ class Simulator(SimulatedModel):
             action_names=action_names,  # type: ignore[arg-type]
         )
         self.durations = rules.results == 3
-        self._loop = _Loop(rules, compile)
+        self._loop = _Loop(rules, None if compile is None else arguments.flag("compile", compile))
 
     @property
     def compiled(self) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import check_entries
+
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -95,4 +97,6 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _detached(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        check_entries("a simulator's array", value)
     return copy.copy(value) if type(value) in (np.ndarray, list, dict) else value

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .. import limits
+from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
 
@@ -29,7 +29,7 @@ class Source:
     """The text of a file, without its comments."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = os.fsdecode(path)
+        self.path = arguments.path("path", path)
         try:
             self.text = _COMMENT.sub("", self._read())
         except OSError as error:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import arguments
 from ..arguments import Floats
+from ..sparse import sound_copy
 
 
 class Output(NamedTuple):
@@ -42,7 +43,7 @@ def library_of(value: Any) -> str:
 def output_of(name: str, value: Any) -> Output:
     """Take an array apart. The values stay in its library, so that their derivatives are still tracked."""
     if sp.issparse(value):
-        entries = value.tocoo()
+        entries = sound_copy(name, value).tocoo(copy=False)
         return Output(entries.shape, arguments.floats(name, entries.data), entries.coords)
     if (library := library_of(value)) == "numpy":
         value = arguments.floats(name, value)

@@ -57,11 +57,9 @@ def estimate(
         None if seconds is None else arguments.positive("seconds", seconds),
         None if rtol is None else arguments.positive("rtol", rtol),
     )
-    beta = checked_beta(beta, baseline)
+    beta, control_rewards = checked_beta(beta, baseline), arguments.flag("control_rewards", control_rewards)
     method: Method = (
-        TrueGradient(system)
-        if beta is None
-        else FixedBeta(system, beta, bool(baseline), bool(control_rewards))
+        TrueGradient(system) if beta is None else FixedBeta(system, beta, bool(baseline), control_rewards)
     )
     chains = None if chains is None else arguments.whole_number("chains", chains, 1, limits.CHAINS)
     with Progress(progress, budget.steps) as bar:
@@ -74,6 +72,7 @@ def estimate(
 
 def checked_beta(beta: float | None, baseline: bool) -> float | None:
     """A beta below 1, or None for the true gradient."""
+    baseline = arguments.flag("baseline", baseline)
     if beta is not None and arguments.fraction("beta", beta) < 1:
         return float(beta)
     if not baseline:

@@ -73,7 +73,8 @@ class Estimate(Readable):
     def _quantile(self, level: float) -> float:
         if arguments.fraction("level", level) in (0, 1):
             raise ModelError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
-        return float(stdtrit(np.fmax(self.degrees_of_freedom, 1), (1 + level) / 2))
+        quantile = float(stdtrit(np.fmax(self.degrees_of_freedom, 1), (1 + level) / 2))
+        return max(quantile, 1e-300)  # an infinite error stays infinite at any level
 
 
 def of_true_gradient(

@@ -23,8 +23,6 @@ from .totals import Channels
 
 #: With no beta given, a stream cannot know its length, so its ladder reaches from 1 to a million steps.
 _HORIZONS: Floats = ladder.RATIO ** np.arange(11, dtype=np.float64)
-#: Of the sums in a batch. A stream keeps up to 32 batches.
-_MOST_SUMS = 10**7
 _FORMAT = 1
 
 
@@ -37,12 +35,12 @@ class Stream:
         self, scoring: Scoring, size: int, beta: float | None, baseline: bool, control_rewards: bool
     ) -> None:
         self.beta = checked_beta(beta, baseline)
-        self.baseline, self.control_rewards = bool(baseline), bool(control_rewards) and self.beta is not None
+        self.baseline = bool(baseline)
+        self.control_rewards = arguments.flag("control_rewards", control_rewards) and self.beta is not None
         self._scoring = scoring
-        most = _MOST_SUMS // (2 * len(self._channels().betas) + 2)
-        limits.check_size(
-            "cells or parameters in a stream", size, most, "With a beta, the limit is six times higher."
-        )
+        most = 2 * limits.STREAM_PARAMETERS // (len(self._channels().betas) + 1)
+        remedy = "With a beta, the limit is six times higher." if self.beta is None else "Use fewer."
+        limits.check_size("cells or parameters in a stream", size, most, remedy)
 
     @property
     def steps(self) -> int:

@@ -81,7 +81,10 @@ class MarkovChain(FiniteModel):
         """
         function = Function(f, theta, ("transitions", "rewards"))
         chain = cls.__new__(cls)
-        chain._recipe, chain._fixed_tick_rate = Formula(function, continuous), tick_rate
+        chain._recipe, chain._fixed_tick_rate = (
+            Formula(function, arguments.flag("continuous", continuous)),
+            tick_rate,
+        )
         return chain._follow_recipe(function.first_theta, start, state_names, parameter_names)
 
     @classmethod

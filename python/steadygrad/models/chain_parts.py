@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
+from ..sparse import as_dense
 from .entries import Entries, flat_stack, flatten, indicator, scale_columns
 from .matrices import Sparse, as_sparse, by_state, check_finite, dimensions, entry_rows
 
@@ -58,8 +59,7 @@ def entry_rewards(rewards: Any, entries: Entries) -> Floats:
     n_states = entries.n_states
     shape = (rewards if sp.issparse(rewards) else arguments.floats("rewards", rewards)).shape
     if shape == (n_states,):
-        dense = rewards.toarray() if sp.issparse(rewards) else rewards
-        return arguments.finite_floats("rewards", dense)[entries.columns]
+        return as_dense("rewards", rewards)[entries.columns]
     if shape == (n_states, n_states):
         return entries.select(flatten(["rewards"], [rewards], n_states)).toarray()[0]
     raise ModelError(

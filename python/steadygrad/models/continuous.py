@@ -105,6 +105,8 @@ class Moves:
                 "leave out the diagonal of a generator."
             )
         paid = np.array([number(f"event_rewards[{key!r}]", event_rewards.get(key, 0)) for key in rates])
+        if np.abs(paid).max() > 1e100:
+            raise ModelError("event_rewards must be at most 1e100 in size. Use a larger unit of reward.")
         per_time = arguments.finite_floats("rewards", rewards)
         if per_time.shape != (n_states,):
             raise ModelError(

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
-from .matrices import Sparse, dimensions, entry_rows, sound_copy
+from ..sparse import sound_copy
+from .matrices import Sparse, dimensions, entry_rows
 
 Keys: TypeAlias = NDArray[np.int64]
 

@@ -55,8 +55,13 @@ def explore(
     for name, function in (("outcomes", outcomes), ("observe", observe), ("reward_rate", reward_rate)):
         if not callable(function) and (function is not None or name == "outcomes"):
             raise ModelError(f"{name} must be a function, not {type(function).__name__}.")
+    continuous = arguments.flag("continuous", continuous)
     if tick_rate is not None and not continuous:
         raise ModelError("tick_rate is for continuous time. Pass continuous=True, or leave it out.")
+    try:
+        observations = dict.fromkeys(_labels("observations", observations, limits.OBSERVATIONS))
+    except TypeError:
+        raise ModelError("observations must be hashable, such as numbers, text or tuples.") from None
     max_states = arguments.whole_number("max_states", max_states, 1, limits.STATES)
     states, counts, targets, weights, rewards = _walk(initial, outcomes, choices, max_states)
     n_states, n_actions = len(states), len(choices)
@@ -103,9 +108,18 @@ def _choices(actions: Any) -> tuple[Any, ...]:
         return tuple(range(arguments.whole_number("actions", actions, 1, limits.ACTIONS)))
     if isinstance(actions, set | frozenset):
         return _choices(sorted(actions, key=repr))  # a set's own order changes from run to run
-    if isinstance(actions, str) or not isinstance(actions, Iterable) or not (choices := tuple(actions)):
+    if not (choices := _labels("actions", actions, limits.ACTIONS)):
         raise ModelError(f"actions must be a list of at least one action, or their count, not {actions!r}.")
     return choices
+
+
+def _labels(name: str, values: Any, limit: int) -> tuple[Hashable, ...]:
+    if not arguments.is_list(values):
+        raise ModelError(f"{name} must be a list, not {values!r}.")
+    arguments.check_entries(name, values)
+    labels = arguments.items(name, values, limit + 1)
+    limits.check_size(f"or more {name}", len(labels), limit)
+    return labels
 
 
 def _walk(
@@ -119,8 +133,8 @@ def _walk(
     ends, targets, weights, rewards = array("q"), array("q"), array("d"), array("d")
     for state in states:
         for action in actions:
-            if (events := outcomes(state, action)) is None:
-                raise ModelError(f"outcomes({state!r}, {action!r}) returned None. Yield the outcomes.")
+            if not hasattr(events := outcomes(state, action), "__iter__"):
+                raise ModelError(f"outcomes({state!r}, {action!r}) returned {events!r}. Yield the outcomes.")
             for outcome in events:
                 try:
                     weight, following, reward = outcome
@@ -158,7 +172,7 @@ def _steady_reward(reward_rate: Callable[[Any, Any], float], state: Any, action:
 def _observations(
     states: list[Any], observe: Callable[[Any], Hashable], known: Iterable[Hashable]
 ) -> tuple[list[Any], Sparse]:
-    index = {seen: place for place, seen in enumerate(dict.fromkeys(known))}
+    index = {seen: place for place, seen in enumerate(known)}
     columns = []
     for state in states:
         seen = observe(state)

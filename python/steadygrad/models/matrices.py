@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
+from ..sparse import as_dense, sound_copy
 
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which ships no types
 
@@ -22,27 +23,12 @@ def as_sparse(name: str, matrix: Any) -> Sparse:
     limits.check_size(f"rows or columns in {name}", max(matrix.shape), limits.STATES)
     if sp.issparse(matrix):
         matrix = sound_copy(name, matrix)
-    else:
-        limits.check_size(f"entries in {name}", matrix.size, 4 * limits.NONZEROS, "Pass a sparse matrix.")
+    elif matrix.size > limits.NONZEROS:
+        limits.check_size(f"non-zeros in {name}", int(np.count_nonzero(matrix)), limits.NONZEROS)
     rows = sp.csr_array(matrix)
     rows.sum_duplicates()
     rows.eliminate_zeros()
     return rows
-
-
-def sound_copy(name: str, matrix: Sparse) -> Sparse:
-    """A float64 copy of a sparse matrix whose indices have been checked."""
-    limits.check_size(f"non-zeros in {name}", matrix.nnz, limits.NONZEROS)
-    if matrix.dtype.kind == "c":
-        raise ModelError(f"{name} is complex. Pass real numbers.")
-    try:
-        # SciPy's kernels trust the indices, so a matrix built from bad ones must stop here.
-        copied = matrix.copy()
-        if hasattr(copied, "check_format"):
-            copied.check_format(full_check=True)
-    except ValueError as error:
-        raise ModelError(f"{name} is a damaged sparse matrix: {error}") from None
-    return copied.astype(np.float64, copy=False)
 
 
 def dimensions(name: str, value: Any) -> int:
@@ -58,12 +44,13 @@ def by_state(rewards: Any) -> Floats | None:
     """A copy of rewards that have one axis; None for any others."""
     if dimensions("rewards", rewards) != 1:
         return None
-    return arguments.finite_floats("rewards", rewards.toarray() if sp.issparse(rewards) else rewards)
+    return as_dense("rewards", rewards)
 
 
 def stacked(name: str, matrices: Any, count: int | None = None) -> tuple[Sparse, int]:
     """A three-dimensional array or a list of matrices as one matrix, block under block; and their count."""
     if sp.issparse(matrices) and matrices.ndim == 3:
+        matrices = sound_copy(name, matrices)
         if matrices.shape[0] == 0:
             raise ModelError(f"{name} holds no matrix.")
         blocks, rows = matrices.shape[0], as_sparse(name, matrices.reshape((-1, matrices.shape[2])))

@@ -13,8 +13,18 @@ from ..errors import ModelError
 from ..policies.base import Policy
 from ..policies.tabular import Tabular
 from ..spaces import Spaces
+from ..sparse import as_dense
 from .finite import FiniteModel
-from .matrices import Sparse, as_sparse, by_state, check_finite, dimensions, entry_rows, stacked, values_at
+from .matrices import (
+    Sparse,
+    as_sparse,
+    by_state,
+    check_finite,
+    dimensions,
+    entry_rows,
+    stacked,
+    values_at,
+)
 
 
 class POMDP(FiniteModel):
@@ -42,7 +52,7 @@ class POMDP(FiniteModel):
         state_names: Iterable[object] | None = None,
         action_names: Iterable[object] | None = None,
         observation_names: Iterable[object] | None = None,
-        notes: Iterable[str] = (),
+        notes: list[str] | tuple[str, ...] = (),
     ) -> None:
         rows, n_actions = stacked("transitions", transitions)
         n_states = rows.shape[1]
@@ -53,6 +63,8 @@ class POMDP(FiniteModel):
         self.observes_action = observations is not None and dimensions("observations", observations) == 3
         seen = _observation_rows(observations, self.observes_action, n_states, n_actions)
         self.discount = None if discount is None else arguments.fraction("discount", discount)
+        if not isinstance(notes, list | tuple) or not all(isinstance(note, str) for note in notes):
+            raise ModelError(f"notes must be a list of strings, not {notes!r}.")
         self.notes = tuple(notes)
         self.state_names = arguments.names("state_names", state_names, n_states)
         self.action_names = arguments.names("action_names", action_names, n_actions)
@@ -110,7 +122,7 @@ def _transition_rewards(rewards: Any, rows: Sparse) -> Floats:
             check_finite("rewards", table, n_states)
             return values_at(table, rows)
     elif (shape := np.shape(rewards)) in [(n_states,), (n_states, n_actions)]:
-        table = arguments.finite_floats("rewards", rewards.toarray() if sp.issparse(rewards) else rewards)
+        table = as_dense("rewards", rewards)
         return table[rows.indices] if table.ndim == 1 else table.T.ravel()[entry_rows(rows)]
     raise ModelError(
         f"rewards has shape {shape}. With {n_states} states and {n_actions} actions it must be "

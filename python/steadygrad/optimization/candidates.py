@@ -65,10 +65,14 @@ def checked_bounds(bounds: Any, start: Candidate) -> Bounds:
 def _spans(bounds: Any, count: int) -> Floats:
     if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
         bounds = np.column_stack([bounds.lb, bounds.ub])
+    if isinstance(bounds, np.ndarray | range) and getattr(bounds, "dtype", None) != np.dtype(object):
+        bounds = arguments.floats("bounds", bounds)
     spans = np.array(bounds, dtype=object)
     if spans.shape not in ((2,), (1, 2), (count, 2)):
         raise ModelError(
             f"bounds must be one (low, high) pair, a pair for each of the {count} parameters, or a mapping "
             "from names to pairs. None stands for no limit."
         )
-    return arguments.floats("bounds", np.where(np.equal(spans, np.array(None)), [-np.inf, np.inf], spans))
+    return arguments.floats(
+        "bounds", np.where(np.vectorize(lambda end: end is None)(spans), [-np.inf, np.inf], spans)
+    )

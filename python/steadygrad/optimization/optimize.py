@@ -67,6 +67,8 @@ def optimize(
     start = first_candidate(model, policy)
     steps = None if steps is None else arguments.whole_number("steps", steps, 1, limits.STEPS)
     seconds = None if seconds is None else arguments.positive("seconds", seconds)
+    if not isinstance(method, str):
+        raise ModelError(f'method must be a name such as "auto", not {method!r}.')
     automatic, method = method == "auto", _chosen(method, model, seconds)
     workers_for(threads, executor)
     _refuse_misleading(model, start, method)

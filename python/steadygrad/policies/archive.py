@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from .. import limits
+from .. import arguments, limits
 from ..errors import ModelError
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -42,7 +42,7 @@ def optional(array: NDArray[Any]) -> NDArray[Any] | None:
 
 def write(path: PathLike, arrays: Arrays) -> None:
     """Write exactly that file. It keeps its old contents until the new ones are safely on disk."""
-    target = Path(os.path.realpath(_checked(path)))
+    target = Path(os.path.realpath(arguments.path("path", path)))
     draft = target.parent / f".steadygrad-{secrets.token_hex(8)}.tmp"
     try:
         if target.exists() and not target.is_file():
@@ -69,7 +69,7 @@ def write(path: PathLike, arrays: Arrays) -> None:
 def read(path: PathLike) -> Arrays:
     """Every array in a policy file of a version that is known."""
     try:
-        file = open(_checked(path), "rb")  # noqa: SIM115
+        file = open(arguments.path("path", path), "rb")  # noqa: SIM115
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     with file, blaming(path), zipfile.ZipFile(file) as bundle:
@@ -112,9 +112,3 @@ def _array(bundle: zipfile.ZipFile, name: str) -> NDArray[Any]:
             raise ValueError(f"{name} does not hold the shape {shape} that it declares")
         member.seek(0)
         return npy.read_array(member, allow_pickle=False)
-
-
-def _checked(path: PathLike) -> str:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise ModelError(f"path must be the path of a file, not {path!r}.")
-    return os.path.expanduser(path)

@@ -94,18 +94,22 @@ class Policy(ABC):
             logits = masked(self.logits()[0][row : row + 1], step_masks(mask, 1, self.spaces))[0]
             if logits.max() == -np.inf:
                 raise ModelError(f"mask allows no action that this policy takes on observation {row}.")
-            return draw(softmax(logits), np.random.default_rng(rng))
-        return draw(table[row], np.random.default_rng(rng))
+            return draw(softmax(logits), arguments.generator("rng", rng))
+        return draw(table[row], arguments.generator("rng", rng))
 
     def runner(self, seed: int | None = None) -> Callable[..., Any]:
         """A callable from observation to action, which holds the random state and any memory."""
-        rng = np.random.default_rng(seed)
+        rng = arguments.generator("seed", seed)
         return lambda observation, mask=None: self.act(observation, rng, mask=mask)
 
     def save(self, path: archive.PathLike, *, extras: Mapping[str, ArrayLike] | None = None) -> None:
         """Write exactly that file, atomically, for `sg.load_policy`. `extras` are further arrays to keep."""
         if not type(self).__module__.startswith("steadygrad."):
             raise ModelError(f"{type(self).__name__} is not one of sg.policies, so it could not be loaded.")
+        if extras is not None and not (
+            isinstance(extras, Mapping) and all(isinstance(k, str) for k in extras)
+        ):
+            raise ModelError("extras must be a mapping from names to arrays.")
         arrays = {archive.EXTRA + name: np.asarray(value) for name, value in (extras or {}).items()}
         for name in (name for name, array in arrays.items() if array.dtype.kind not in archive.KINDS):
             raise ModelError(f"{name} must be an array of real numbers or of text.")

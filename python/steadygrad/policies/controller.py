@@ -42,8 +42,7 @@ class Controller(Policy):
         size = self.nodes * (self.n_observations * self.nodes + self.n_actions)
         limits.check_size("parameters", size, limits.PARAMETERS, "Use fewer nodes.")
         if theta is None:
-            seed = None if seed is None else arguments.whole_number("seed", seed, 0)
-            theta = np.random.default_rng(seed).standard_normal(size)
+            theta = arguments.generator("seed", seed).standard_normal(size)
         super().__init__(spaces, size, theta)
 
     def logits(self) -> tuple[Floats, Floats]:
@@ -105,7 +104,7 @@ class ControllerRunner:
     """A controller in use. `node` is its memory."""
 
     def __init__(self, controller: Controller, seed: int | None) -> None:
-        self._controller, self._rng = controller, np.random.default_rng(seed)
+        self._controller, self._rng = controller, arguments.generator("seed", seed)
         self.node = 0
 
     def __call__(self, observation: Any) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import arguments
+from .. import arguments, limits
 from ..arguments import Floats
 from ..errors import ModelError
 from ..spaces import Spaces, spaces_of
@@ -38,13 +38,17 @@ class MLP(Network):
         features: Any = None,
         mask: ArrayLike | None = None,
     ) -> None:
-        given = hidden if isinstance(hidden, Iterable) else [hidden]
-        widths = tuple(arguments.whole_number("a width in hidden", width) for width in given)
+        given: Any = hidden if arguments.is_list(hidden) else [hidden]
+        widths = tuple(
+            arguments.whole_number("a width in hidden", w)
+            for w in arguments.items("hidden", given, limits.LAYERS + 1)
+        )
+        limits.check_size("or more hidden layers", len(widths), limits.LAYERS, "Use fewer.")
         if not widths:
             raise ModelError("hidden is empty. Give at least one width, or use sg.policies.Linear.")
         super().__init__(spaces_of(model), widths, theta, features, mask)
         if theta is None:
-            self._theta = self._random_theta(np.random.default_rng(arguments.whole_number("seed", seed, 0)))
+            self._theta = self._random_theta(arguments.generator("seed", seed))
 
     def stored(self) -> Arrays:
         return super().stored() | {"hidden": np.array(self.hidden)}

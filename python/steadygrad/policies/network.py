@@ -11,13 +11,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
 from .. import arguments, limits
 from ..arguments import Floats, label
 from ..errors import ModelError
 from ..spaces import Spaces
+from ..sparse import as_dense
 from .archive import Arrays, stand_in
 from .base import Policy, draw, softmax
 from .masks import Mask, checked_mask, masked, step_masks
@@ -116,7 +116,7 @@ class Network(Policy):
                 raise ModelError(f"observation has {seen.size} entries. This policy is for {self.spaces}.")
         outputs, rng = (
             masked(self._forward(seen)[-1], step_masks(mask, 1, self.spaces))[0],
-            np.random.default_rng(rng),
+            arguments.generator("rng", rng),
         )
         if self.spaces.n_actions:
             return draw(np.exp(outputs - outputs.max()), rng)
@@ -170,10 +170,7 @@ class Network(Policy):
 
 
 def _feature_table(features: Any, n_observations: int | None) -> Floats:
-    if sp.issparse(features):
-        limits.check_size("entries in features", np.prod(features.shape, dtype=float), limits.NONZEROS)
-        features = features.toarray()
-    table = arguments.finite_floats("features", features)
+    table = as_dense("features", features)
     if table.ndim != 2 or table.shape[0] != n_observations or table.size == 0:
         raise ModelError(
             f"features has shape {table.shape}. Give a row of features for each of the {n_observations} "

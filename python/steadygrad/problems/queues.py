@@ -33,13 +33,13 @@ def call_admission(
     `type * (capacity + 1) + b`, with type 0 for no call. Action 1 accepts. The default policy accepts type m
     with probability 1 / (1 + exp(1.5 (b - theta_m))).
     """
-    capacity = arguments.whole_number("capacity", capacity)
+    capacity = arguments.whole_number("capacity", capacity, 1, limits.STATES)
     given = {"arrival_rates": arrival_rates, "end_rates": end_rates, "payments": payments}
     arriving, ending, paying = (arguments.finite_floats(name, values) for name, values in given.items())
     if arriving.ndim != 1 or arriving.size == 0 or not arriving.shape == ending.shape == paying.shape:
         raise ModelError("Give arrival_rates, end_rates and payments as lists, with a number for each type.")
-    if min(arriving.min(), ending.min()) <= 0:
-        raise ModelError("Every one of arrival_rates and end_rates must be above 0.")
+    if min(arriving.min(), ending.min()) <= 0 or max(arriving.max(), ending.max()) > 1e100:
+        raise ModelError("Every one of arrival_rates and end_rates must be above 0, and at most 1e100.")
     types, clock = len(arriving), arriving.sum() + capacity * ending.max()
     n_states = math.comb(capacity + types, types) * (types + 1)
     limits.check_size("states", n_states, limits.STATES // 10, "Use a smaller capacity, or fewer types.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import arguments
+from .. import arguments, limits
 from .._core import engine
 from ..errors import ModelError
 from ..models.simulated import SimulatedModel
@@ -63,7 +63,7 @@ def puck(
         force=arguments.positive("force", force),
         drag=arguments.fraction("drag", drag),
         restitution=arguments.fraction("restitution", restitution),
-        period=arguments.whole_number("period", period),
+        period=arguments.whole_number("period", period, 1, limits.STEPS),
     )
     return model.with_default_policy(MLP(model, (8,)))
 

@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Any, Self
 
+from .. import arguments
+
 _DELAY = 1.0
 
 
@@ -11,7 +13,7 @@ class Progress:
     """Counts steps, on standard error. `wanted=None` shows the bar on a terminal or in a notebook."""
 
     def __init__(self, wanted: bool | None, total: int | None) -> None:
-        self._wanted, self._total = wanted, total
+        self._wanted, self._total = None if wanted is None else arguments.flag("progress", wanted), total
         self._due = time.perf_counter() + (0 if wanted else _DELAY)
         self._count = 0
         self._bar: Any = None

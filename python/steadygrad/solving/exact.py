@@ -54,7 +54,7 @@ def exact(
     """
     beta = arguments.fraction("beta", beta)
     steady = SteadyState(model, policy)
-    gradient = weights.gradient(steady, beta, control_rewards)
+    gradient = weights.gradient(steady, beta, arguments.flag("control_rewards", control_rewards))
     if not np.isfinite(gradient).all():
         raise ConvergenceError("The gradient is beyond the range of a double. Scale the rewards down.")
     facts = (steady.average_reward, gradient, steady.stationary, beta, steady.solver.method)

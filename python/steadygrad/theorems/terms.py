@@ -79,6 +79,7 @@ def gradient_limit(
         raise ModelError("betas is empty. Give at least one number from 0 to 1.")
     steady = SteadyState(model, policy)
     gradient = weights.gradient(steady)
+    control_rewards = arguments.flag("control_rewards", control_rewards)
     limits = np.array([weights.gradient(steady, beta, control_rewards) for beta in betas])
     errors = np.linalg.norm(limits - gradient, axis=1) / (np.linalg.norm(gradient) or 1)
     return GradientLimit(gradient, betas, limits, errors)
