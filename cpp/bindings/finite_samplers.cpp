@@ -68,8 +68,8 @@ void bind_finite_samplers(py::module_& module) {
       .def("edges", &edges_of);
   module.def("edges_worth_fusing", &edges_worth_fusing);
   module.def("fuse", [](const FiniteModel& model, const Tables& policy, std::size_t most_edges, bool edges) {
-    using enum FusedSampler::Report;
-    return fuse(model, policy_from(policy), most_edges, edges ? kEdges : kLabels);
+    using enum FusedSampler::Labels;
+    return fuse(model, policy_from(policy), most_edges, edges ? kOnePerEdge : kShared);
   });
 }
 

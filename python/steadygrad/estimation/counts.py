@@ -27,7 +27,7 @@ Indices = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Edges:
-    """The distinct steps that were seen.
+    """The distinct steps that were seen, in the order of their sources.
 
     Attributes:
         counts: (batches, edges), how often.
@@ -111,13 +111,14 @@ class _CountedChain:
     def __init__(self, edges: Edges, scoring: Scoring, n_cells: int) -> None:
         self.edges, self.scoring, self.n_cells = edges, scoring, n_cells
         self.size = int(edges.sources.max()) + 1
+        self.degrees = np.bincount(edges.sources)
+        self.firsts = self.degrees.cumsum() - self.degrees
         steps = edges.counts.sum(axis=1)
         self.batches, self.batch_steps = np.flatnonzero(steps).tolist(), steps[steps > 0]
         self.pooled = edges.counts.sum(axis=0)
-        self.departures = self._by_source(self.pooled)
-        self.shares = self.pooled / self.departures[edges.sources]
+        self.shares = self.pooled / self._to_edges(self._by_source(self.pooled))
         matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
-        self.solver = ChainSolver(matrix, solves=2 * len(self.batches) + _POWER_STEPS)
+        self.solver = ChainSolver(matrix, solves=2 * len(self.batches))
         self.stationary = self.solver.stationary
         # Taking the commonest reward off is exact, so a large offset costs no digits.
         self.offset = float(edges.rewards[self.pooled.argmax()]) if edges.durations is None else 0.0
@@ -135,7 +136,7 @@ class _CountedChain:
         for batch in self.batches:
             # One step of Newton's method from the whole run's solution, which shares its factorisation.
             rest = self.pooled - self.edges.counts[batch]
-            departures = self._by_source(rest)[sources]
+            departures = self._to_edges(self._by_source(rest))
             shares = np.divide(rest, departures, self.shares.copy(), where=departures > 0)
             inflow = _add_up(targets, occupancy * shares - flows, self.size)
             stationary = self.stationary + self.solver.displacement(inflow - inflow.sum() * self.stationary)
@@ -143,7 +144,7 @@ class _CountedChain:
             gains = rewards + rises
             change = self.solver.values(self._surplus(stationary, shares, gains, durations)[1])
             weights.append(
-                self._weigh(stationary, shares, gains + change[targets] - change[sources], durations)
+                self._weigh(stationary, shares, gains + change[targets] - self._to_edges(change), durations)
             )
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
@@ -186,11 +187,14 @@ class _CountedChain:
         self, stationary: Floats, shares: Floats, gains: Floats, durations: Floats | None
     ) -> tuple[float, Floats, Floats]:
         """The average reward, and each cell's weight and frequency."""
-        sources, cells = self.edges.sources, self.edges.cells
+        cells = self.edges.cells
         average, surplus, pace = self._surplus(stationary, shares, gains, durations)
-        advantages = gains - (average if durations is None else average * durations) - surplus[sources]
-        flows = stationary[sources] * shares / pace
+        advantages = gains - (average if durations is None else average * durations) - self._to_edges(surplus)
+        flows = self._to_edges(stationary / pace) * shares
         return average, _add_up(cells, flows * advantages, self.n_cells), _add_up(cells, flows, self.n_cells)
 
     def _by_source(self, values: Floats) -> Floats:
-        return _add_up(self.edges.sources, values, self.size)
+        return np.add.reduceat(values, self.firsts)
+
+    def _to_edges(self, by_source: Floats) -> Floats:
+        return by_source.repeat(self.degrees)

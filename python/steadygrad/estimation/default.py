@@ -52,7 +52,13 @@ class TrueGradient:
         counts = sample.totals.weighed[:, 0]
         seen = np.flatnonzero(counts.any(axis=0))
         (sources, targets, cells), rewards = job.sampler.edges(seen)
-        edges = Edges(sources, targets, cells, rewards, counts.take(seen, axis=1))
+        edges = Edges(
+            sources,
+            targets,
+            cells,
+            rewards,
+            counts if len(seen) == counts.shape[1] else counts.take(seen, axis=1),
+        )
         return self._solved(edges, job.sampler.cells, sample)
 
     def _room_for_edges(self, runner: Runner, steps: int) -> int:

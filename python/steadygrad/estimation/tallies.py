@@ -41,8 +41,9 @@ class Tallies(Channels):
     def edges(self, totals: Totals) -> Edges:
         """Steps that found no room are missing from the counts."""
         identities = np.array(self._identities[: totals.weighed.shape[2]])
+        identities = identities[order := identities[:, 1].argsort(kind="stable")]
         sources, targets = np.unique(identities[:, 1:3].T, return_inverse=True)[1].reshape(2, -1)
-        counts, surplus, durations = totals.weighed[:, :, : len(identities)].swapaxes(0, 1)
+        counts, surplus, durations = totals.weighed.take(order, axis=2).swapaxes(0, 1)
         timed = None if (durations == counts).all() else durations
         return Edges(
             sources, targets, identities[:, 3].astype(np.int64), identities[:, 4], counts, surplus, timed

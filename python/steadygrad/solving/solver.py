@@ -34,7 +34,7 @@ class ChainSolver:
     Args:
         matrix: square and non-negative, dense or sparse. Its diagonal is implied by the rest and never read.
         restart: (leave, enter), whose outer product is added to `matrix`, though never formed.
-        solves: about how many will be asked for. Many repay a costlier factorisation.
+        solves: about how many will be asked for. Many repay a closer look at the fill-in.
     """
 
     def __init__(self, matrix: Any, restart: Restart = None, solves: int = 3) -> None:
@@ -144,7 +144,7 @@ def _explicit_attempts(matrix: Any, restart: Restart, solves: int = 3, stalled: 
     products = min(50 + 6 * depth, 30 / max(restarts, 1e-9))
     product_flops = np.dot(_PRODUCT_FLOPS, (1, n, rates.entries))
     krylov_flops, most = (
-        solves * products * product_flops,
+        3 * products * product_flops,
         np.clip(_STALL_FLOPS / product_flops, 1000, 10_000),
     )
     krylov = partial(Krylov, rates, restarts=restarts, sweeps=100)
@@ -152,7 +152,7 @@ def _explicit_attempts(matrix: Any, restart: Restart, solves: int = 3, stalled: 
         partial(krylov, int(min(300 + 4 * products, most)), patient=False),
         partial(krylov, int(min(1500 + 4 * products, most / 4)), patient=True),
     ]
-    if width**3 <= krylov_flops and fronts().flops <= min(3 * krylov_flops, limits.FACTOR_FLOPS):
+    if width**3 <= solves / 3 * krylov_flops and fronts().flops <= min(3 * krylov_flops, limits.FACTOR_FLOPS):
         methods.insert(0, eliminate)
     else:
         methods.insert(1 if width**3 <= _QUICK_FLOPS else 2, eliminate)

@@ -34,6 +34,11 @@ class AliasTable {
     std::tuple<std::array<Parts, 2>...> parts;
 
     [[nodiscard]] std::size_t side(std::uint64_t random) const { return random >= threshold ? 1 : 0; }
+
+    template <std::size_t kPart = 0>
+    [[nodiscard]] auto outcome(std::uint64_t random) const {
+      return get<kPart>(parts)[side(random)];
+    }
   };
 
   void reserve(std::size_t outcomes) { slots_.reserve(outcomes); }
@@ -78,21 +83,19 @@ class AliasTable {
   [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
   [[nodiscard]] std::span<Slot> slots() { return slots_; }
 
-  /// The first half of a draw. Finding many lanes' slots before reading any overlaps their cache misses.
-  [[nodiscard]] std::size_t prefetch(std::size_t index, std::uint64_t random) const {
-    const std::size_t slot = slot_for(row(index), random);
-    __builtin_prefetch(slots_.data() + slot);
-    return slot;
-  }
+  /// Plain pointers, which a loop can keep in registers while it writes elsewhere.
+  struct Reader {
+    const Slot* slots;
+    const std::uint32_t* starts;
 
-  /// The second half: one part of the outcome.
-  template <std::size_t kPart = 0>
-  [[nodiscard]] auto resolve(std::size_t slot, std::uint64_t random) const {
-    return get<kPart>(slots_[slot].parts)[slots_[slot].side(random)];
-  }
+    [[nodiscard]] const Slot* find(std::size_t row, std::uint64_t random) const {
+      return slots + slot_for({starts[row], starts[row + 1] - starts[row]}, random);
+    }
+  };
 
-  [[nodiscard]] auto draw(std::size_t index, std::uint64_t random) const {
-    return resolve(slot_for(row(index), random), random);
+  [[nodiscard]] Reader reader() const { return {slots_.data(), starts_.data()}; }
+  [[nodiscard]] auto draw(std::size_t row, std::uint64_t random) const {
+    return reader().find(row, random)->outcome(random);
   }
 
  private:

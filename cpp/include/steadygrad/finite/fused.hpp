@@ -12,24 +12,27 @@
 
 namespace steadygrad {
 
+/// A step goes on the tape as one number, its label.
 class FusedSampler final : public FiniteSampler {
  public:
-  /// What a step is reported as: its label, or the edge taken, for an estimator that counts them.
-  enum class Report : std::uint8_t { kLabels, kEdges };
+  /// Edges with the same cell and reward share a label, unless the estimator counts edges.
+  enum class Labels : std::uint8_t { kShared, kOnePerEdge };
 
   struct Edge {
     std::uint32_t from, to, cell;
     double reward;
   };
 
-  FusedSampler(StepGraph& graph, std::size_t cells, Report report) : report_(report) {
+  FusedSampler(StepGraph& graph, std::size_t cells, Labels labels)
+      : shares_labels_(labels == Labels::kShared) {
     legend_.size = cells;
     table_.reserve(graph.edges());
     std::vector<std::uint32_t> latest_label(cells, kNone);
     std::vector<std::uint32_t> earlier_label;
     for (std::uint32_t node = 0; node < graph.nodes(); ++node) {
       graph.each_edge(node, [&](double probability, std::uint32_t next, std::uint32_t cell, double reward) {
-        table_.add(probability, {next, 0}, label_of(cell, reward, latest_label[cell], earlier_label));
+        if (probability > 0)
+          table_.add(probability, {next, 0}, label_of(cell, reward, latest_label[cell], earlier_label));
         return true;
       });
       table_.close_row();
@@ -37,7 +40,7 @@ class FusedSampler final : public FiniteSampler {
       sources_.resize(table_.slots().size(), node);
     }
     // An outcome holds the row that it leads to, which saves each step a look-up.
-    for (auto& slot : table_.slots()) {
+    for (Slot& slot : table_.slots()) {
       for (Row& next : get<kNext>(slot.parts)) next = table_.row(next.first);
     }
     for (const auto& start : graph.starts()) starts_.add(start.probability, table_.row(start.node));
@@ -45,30 +48,20 @@ class FusedSampler final : public FiniteSampler {
   }
 
   [[nodiscard]] StepShape shape() const override {
-    return {.size = report_ == Report::kLabels ? legend_.cells.size() : 2 * table_.slots().size(),
-            .cells = 1,
-            .rewards = false};
+    return {.size = legend_.cells.size(), .cells = 1, .rewards = false};
   }
-
-  [[nodiscard]] const Legend* legend() const override {
-    return report_ == Report::kLabels ? &legend_ : nullptr;
-  }
-
+  [[nodiscard]] const Legend* legend() const override { return shares_labels_ ? &legend_ : nullptr; }
   [[nodiscard]] std::size_t best_lanes() const override { return outgrows_cache() ? 32 : 16; }
-
   [[nodiscard]] std::uint32_t state(const Chains& chains) const override {
     return states_[sources_[chains.position[0]]];
   }
-
   [[nodiscard]] std::size_t nodes() const { return states_.size(); }
   [[nodiscard]] std::size_t cells() const { return legend_.size; }
 
-  /// What a reported edge stands for. Several numbers can stand for the same step.
-  [[nodiscard]] Edge edge(std::size_t number) const {
-    const auto& [next, labels] = table_.slots()[number / 2].parts;
-    const std::uint32_t label = labels.at(number % 2);
-    return {sources_[number / 2], sources_[next.at(number % 2).first], legend_.cells[label],
-            legend_.rewards[label]};
+  /// What a label stands for, where each edge has its own.
+  [[nodiscard]] Edge edge(std::size_t label) const {
+    const Row next = get<kNext>(table_.slots()[label].parts)[0];
+    return {sources_[label], sources_[next.first], legend_.cells[label], legend_.rewards[label]};
   }
 
   void start(Chains& chains) const override {
@@ -79,26 +72,40 @@ class FusedSampler final : public FiniteSampler {
   }
 
   void sample(Chains& chains, std::size_t steps, Tape& tape) const override {
-    if (report_ == Report::kLabels) {
-      advance<Report::kLabels>(chains, steps, tape);
-    } else {
-      advance<Report::kEdges>(chains, steps, tape);
+    const std::size_t lanes = tape.lanes;
+    const std::size_t chunk = std::max<std::size_t>(1, kRandomsAtOnce / lanes);
+    std::vector<std::uint64_t> randoms(chunk * lanes);
+    std::vector<Row> rows(lanes);
+    std::memcpy(rows.data(), chains.position.data(), lanes * sizeof(Row));
+    for (std::size_t done = 0, first = tape.extend(steps); done < steps;
+         done += chunk, first += chunk * lanes) {
+      const std::span<std::uint64_t> batch(randoms.data(), std::min(chunk, steps - done) * lanes);
+      chains.random.fill(batch);
+      if (lanes == 1) {
+        rows[0] = walk_one(rows[0], batch, &tape.cells[first]);
+      } else {
+        walk_many(rows.data(), lanes, batch, &tape.cells[first]);
+      }
     }
+    std::memcpy(chains.position.data(), rows.data(), lanes * sizeof(Row));
   }
 
   void follow(Chains& chain, std::span<std::uint32_t> states, Tape& tape) const override {
-    std::size_t index = tape.length;
-    advance<Report::kEdges>(chain, states.size(), tape);
-    for (std::uint32_t& left : states) {
-      const Edge taken = edge(tape.cells[index]);
-      left = states_[taken.from];
-      tape.rewards[index] = taken.reward;
-      tape.cells[index++] = taken.cell;
+    Row row{chain.position[0], chain.position[1]};
+    for (std::size_t index = tape.extend(states.size()); std::uint32_t& left : states) {
+      const std::uint64_t random = chain.random();
+      const std::size_t slot = slot_for(row, random);
+      const std::uint32_t label = table_.slots()[slot].outcome<kLabel>(random);
+      left = states_[sources_[slot]];
+      tape.rewards[index] = legend_.rewards[label];
+      tape.cells[index++] = legend_.cells[label];
+      row = table_.slots()[slot].outcome<kNext>(random);
     }
+    chain.position = {row.first, row.size};
   }
 
  private:
-  /// An outcome is the row that it leads to, and a label: a cell and a reward, which many edges share.
+  /// An outcome is the row that it leads to, and a label.
   using Outcomes = AliasTable<Row, std::uint32_t>;
   using Slot = Outcomes::Slot;
   static constexpr std::size_t kNext = 0;
@@ -112,7 +119,7 @@ class FusedSampler final : public FiniteSampler {
   /// Looks among the cell's latest labels, which `earlier` links, before it makes a new one.
   std::uint32_t label_of(std::uint32_t cell, double reward, std::uint32_t& latest,
                          std::vector<std::uint32_t>& earlier) {
-    std::uint32_t label = latest;
+    std::uint32_t label = shares_labels_ ? latest : kNone;
     for (int tried = 0; label != kNone && tried < kLabelsTried; ++tried, label = earlier[label]) {
       if (legend_.rewards[label] == reward) return label;
     }
@@ -122,75 +129,42 @@ class FusedSampler final : public FiniteSampler {
     return latest = static_cast<std::uint32_t>(earlier.size() - 1);
   }
 
-  template <Report kReport>
-  void advance(Chains& chains, std::size_t steps, Tape& tape) const {
-    const std::size_t lanes = tape.lanes;
-    const std::size_t chunk = std::max<std::size_t>(1, kRandomsAtOnce / lanes);
-    std::vector<std::uint64_t> randoms(chunk * lanes);
-    std::vector<Row> rows(lanes);
-    std::memcpy(rows.data(), chains.position.data(), lanes * sizeof(Row));
-    for (std::size_t done = 0, first = tape.extend(steps); done < steps;
-         done += chunk, first += chunk * lanes) {
-      const std::span<std::uint64_t> batch(randoms.data(), std::min(chunk, steps - done) * lanes);
-      chains.random.fill(batch);
-      const Walk<kReport> walk{table_.slots().data(), &tape.cells[first]};
-      if (lanes == 1) {
-        walk.one(rows[0], batch);
-      } else {
-        walk.many(rows.data(), lanes, batch);
+  /// Bound by the number of instructions.
+  [[gnu::noinline]] void walk_many(Row* rows, std::size_t lanes, std::span<const std::uint64_t> randoms,
+                                   std::uint32_t* labels) const {
+    const Slot* const slots = table_.slots().data();
+    for (const std::uint64_t* random = randoms.data(); random != std::to_address(randoms.end());
+         random += lanes, labels += lanes) {
+      const auto step = [&](std::size_t lane) {
+        const Slot& slot = slots[slot_for(rows[lane], random[lane])];
+        const std::size_t side = slot.side(random[lane]);
+        rows[lane] = get<kNext>(slot.parts)[side];
+        labels[lane] = get<kLabel>(slot.parts)[side];
+      };
+      std::size_t lane = 0;
+      for (; lane + 16 <= lanes; lane += 16) {
+#pragma GCC unroll 16
+        for (std::size_t k = 0; k < 16; ++k) step(lane + k);
       }
+      for (; lane < lanes; ++lane) step(lane);
     }
-    std::memcpy(chains.position.data(), rows.data(), lanes * sizeof(Row));
   }
 
-  template <Report kReport>
-  struct Walk {
-    const Slot* slots;
-
-    std::uint32_t* cells;
-
-    void record(std::size_t step, std::size_t slot, std::size_t side) const {
-      cells[step] = kReport == Report::kLabels ? get<kLabel>(slots[slot].parts)[side] : (2 * slot) + side;
+  /// Bound by latency, so it loads both sides before it knows which it needs.
+  [[gnu::noinline]] Row walk_one(Row row, std::span<const std::uint64_t> randoms,
+                                 std::uint32_t* labels) const {
+    const Slot* const slots = table_.slots().data();
+    for (const std::uint64_t random : randoms) {
+      const Slot& slot = slots[slot_for(row, random)];
+      const std::size_t side = slot.side(random);
+      const auto [own, lent] = std::bit_cast<std::array<std::uint64_t, 2>>(get<kNext>(slot.parts));
+      row = std::bit_cast<Row>(lent ^ ((own ^ lent) & (side - 1)));
+      *labels++ = get<kLabel>(slot.parts)[side];
     }
+    return row;
+  }
 
-    /// Bound by the number of instructions.
-    [[gnu::noinline]] void many(Row* rows, std::size_t lanes, std::span<const std::uint64_t> randoms) const {
-      Walk walk = *this;  // a local copy cannot alias what it writes
-      for (const std::uint64_t* random = randoms.data(); random != std::to_address(randoms.end());
-           random += lanes) {
-        const auto step = [&](std::size_t lane) {
-          const std::size_t slot = slot_for(rows[lane], random[lane]);
-          const std::size_t side = walk.slots[slot].side(random[lane]);
-          rows[lane] = get<kNext>(walk.slots[slot].parts)[side];
-          walk.record(lane, slot, side);
-        };
-        std::size_t lane = 0;
-        for (; lane + 8 <= lanes; lane += 8) {
-#pragma GCC unroll 8
-          for (std::size_t k = 0; k < 8; ++k) step(lane + k);
-        }
-        for (; lane < lanes; ++lane) step(lane);
-        walk.cells += lanes;
-      }
-    }
-
-    /// Bound by latency, so it loads both sides before it knows which it needs.
-    [[gnu::noinline]] void one(Row& position, std::span<const std::uint64_t> randoms) const {
-      const Walk walk = *this;
-      Row row = position;
-      for (std::size_t t = 0; t < randoms.size(); ++t) {
-        const std::size_t slot = slot_for(row, randoms[t]);
-        const std::size_t side = walk.slots[slot].side(randoms[t]);
-        const auto [own, lent] =
-            std::bit_cast<std::array<std::uint64_t, 2>>(get<kNext>(walk.slots[slot].parts));
-        row = std::bit_cast<Row>(lent ^ ((own ^ lent) & (side - 1)));
-        walk.record(t, slot, side);
-      }
-      position = row;
-    }
-  };
-
-  Report report_;
+  bool shares_labels_;
   Outcomes table_;
   AliasTable<Row> starts_;
   Legend legend_;
@@ -201,12 +175,12 @@ class FusedSampler final : public FiniteSampler {
 /// `most_edges` edges.
 inline std::shared_ptr<FusedSampler> fuse(const FiniteModel& model, const TablePolicy& policy,
                                           std::size_t most_edges,
-                                          FusedSampler::Report report = FusedSampler::Report::kLabels) {
+                                          FusedSampler::Labels labels = FusedSampler::Labels::kShared) {
   policy.check_against(model);
   if (policy.has_memory() || most_edges == 0) return nullptr;
   StepGraph graph(model, policy, most_edges);
   if (graph.edges() > most_edges) return nullptr;
-  return std::make_shared<FusedSampler>(graph, policy.cells(model), report);
+  return std::make_shared<FusedSampler>(graph, policy.cells(model), labels);
 }
 
 /// The largest fused table that a run of this length repays. Past the last cache, none does.

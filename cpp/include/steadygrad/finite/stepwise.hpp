@@ -41,102 +41,127 @@ class StepwiseSampler final : public FiniteSampler {
 
   [[nodiscard]] StepShape shape() const override { return shape_; }
   [[nodiscard]] std::size_t best_lanes() const override { return 64; }
-  [[nodiscard]] std::uint32_t state(const Chains& chains) const override { return chains.position[kState]; }
+  [[nodiscard]] std::uint32_t state(const Chains& chains) const override { return chains.position[0]; }
 
   void start(Chains& chains) const override {
-    chains.position.resize(chains.lanes * kFields);
-    for (std::size_t lane = 0; lane < chains.lanes; ++lane) {
-      restart(&chains.position[lane * kFields], chains.random());
-    }
+    chains.position.resize(3 * chains.lanes);
+    const Work work(chains, chains.lanes);
+    for (std::size_t lane = 0; lane < chains.lanes; ++lane) restart(work, lane, chains.random());
   }
 
   void sample(Chains& chains, std::size_t steps, Tape& tape) const override {
-    Scratch scratch(tape.lanes);
+    Work work(chains, tape.lanes);
     for (std::size_t t = 0, first = tape.extend(steps); t < steps; ++t, first += tape.lanes) {
-      step(chains, scratch, tape, first);
+      step(chains.random, work, tape, first);
     }
   }
 
   void follow(Chains& chain, std::span<std::uint32_t> states, Tape& tape) const override {
-    Scratch scratch(1);
+    Work work(chain, 1);
     for (std::size_t index = tape.extend(states.size()); std::uint32_t& left : states) {
       left = state(chain);
-      step(chain, scratch, tape, index++);
+      step(chain.random, work, tape, index++);
     }
   }
 
  private:
-  /// A lane's position: its state, the row that its observation is drawn from, and a controller's node.
-  enum Field : std::uint8_t { kState, kView, kNode, kFields };
+  /// The lanes' positions, and what passes from one phase of a step to the next.
+  struct Work {
+    Work(Chains& chains, std::size_t count)
+        : lanes(count),
+          states(chains.position.data()),
+          views(states + chains.lanes),
+          nodes(views + chains.lanes),
+          randoms(5 * count),
+          choices(count),
+          restarting(count),
+          sights(count),
+          moves(count) {}
 
-  struct Scratch {
-    explicit Scratch(std::size_t lanes) : randoms(lanes), choices(lanes), slots(lanes), actions(lanes) {}
-    std::vector<std::uint64_t> randoms, choices;
-    std::vector<std::size_t> slots;
-    std::vector<std::uint32_t> actions;
+    std::size_t lanes;
+    /// A view is the row that the observation is drawn from; nodes are a controller's.
+    std::uint32_t *states, *views, *nodes;
+    std::vector<std::uint64_t> randoms;
+    std::vector<std::uint32_t> choices, restarting;
+    std::vector<const AliasTable<std::uint32_t>::Slot*> sights;
+    std::vector<const AliasTable<std::uint32_t, double>::Slot*> moves;
   };
 
-  // Each phase runs over all lanes before the next starts, so that their cache misses overlap.
-  void step(Chains& chains, Scratch& scratch, Tape& tape, std::size_t first) const {
-    const auto each_lane = [&](auto phase) {
-      for (std::size_t lane = 0; lane < scratch.slots.size(); ++lane) {
-        phase(lane, &chains.position[lane * kFields]);
-      }
-    };
-
+  /// Each phase finds all the lanes' slots before it reads any, so that their cache misses overlap.
+  void step(Random& random, Work& work, Tape& tape, std::size_t first) const {
+    const std::size_t draws = (is_chain_ ? 1 : 3) + (nodes_ > 0 ? 1 : 0) + (model_->restarts() ? 1 : 0);
+    random.fill({work.randoms.data(), draws * work.lanes});
+    std::size_t used = 0;
+    const auto fresh = [&] { return &work.randoms[work.lanes * used++]; };
     if (!is_chain_) {
-      chains.random.fill(scratch.randoms);
-      each_lane([&](std::size_t lane, const std::uint32_t* at) {
-        scratch.slots[lane] = tables_->observations.prefetch(at[kView], scratch.randoms[lane]);
-      });
-      act(chains, scratch, tape, first);
+      observe(work, fresh());
+      if (nodes_ > 0) choose<true>(work, fresh(), &tape.second_cells[first]);
+      choose<false>(work, fresh(), &tape.cells[first]);
     }
-    const std::size_t states = model_->states();
-    chains.random.fill(scratch.randoms);
-    each_lane([&](std::size_t lane, const std::uint32_t* at) {
-      scratch.slots[lane] =
-          tables_->moves.prefetch((scratch.actions[lane] * states) + at[kState], scratch.randoms[lane]);
-    });
-    each_lane([&](std::size_t lane, std::uint32_t* at) {
-      const std::uint32_t target = tables_->moves.resolve(scratch.slots[lane], scratch.randoms[lane]);
-      tape.rewards[first + lane] = tables_->moves.resolve<1>(scratch.slots[lane], scratch.randoms[lane]);
-      if (is_chain_) tape.cells[first + lane] = target;
-      if (model_->restarts() && happens(model_->parts().restart[at[kState]], chains.random())) {
-        restart(at, chains.random());
-        return;
-      }
-      at[kState] = is_chain_ ? model_->parts().transitions.innerIndexPtr()[target] : target;
-      at[kView] = model_->view_after(static_cast<int>(scratch.actions[lane]), static_cast<int>(at[kState]));
-    });
+    const std::size_t restarts = model_->restarts() ? pick_restarts(work, fresh()) : 0;
+    move(work, fresh(), &tape.rewards[first], &tape.cells[first]);
+    for (std::size_t k = 0; k < restarts; ++k) restart(work, work.restarting[k], random());
   }
 
-  void act(Chains& chains, Scratch& scratch, Tape& tape, std::size_t first) const {
+  void observe(Work& work, const std::uint64_t* randoms) const {
+    const auto table = tables_->observations.reader();
+    const std::size_t lanes = work.lanes;
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      __builtin_prefetch(work.sights[lane] = table.find(work.views[lane], randoms[lane]));
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      work.choices[lane] = work.sights[lane]->outcome(randoms[lane]);
+  }
+
+  /// Draws a controller's next node, or the action, in the row that the last choice names.
+  template <bool kNode>
+  void choose(Work& work, const std::uint64_t* randoms, std::uint32_t* cells) const {
+    const auto table = (kNode ? memory_ : actions_).reader();
     const std::uint32_t observations = model_->observations();
-    const std::uint32_t actions = model_->actions();
-    const std::uint32_t memory_cells = nodes_ * observations * nodes_;
-    chains.random.fill(scratch.choices);
-    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
-      std::uint32_t row = tables_->observations.resolve(scratch.slots[lane], scratch.randoms[lane]);
-      if (nodes_ > 0) {
-        std::uint32_t& node = chains.position[(lane * kFields) + kNode];
-        row += node * observations;
-        node = memory_.draw(row, chains.random());
-        tape.second_cells[first + lane] = (row * nodes_) + node;
-        row = node;
-      }
-      scratch.actions[lane] = actions_.draw(row, scratch.choices[lane]);
-      tape.cells[first + lane] = memory_cells + (row * actions) + scratch.actions[lane];
+    const std::uint32_t columns = kNode ? nodes_ : model_->actions();
+    const std::uint32_t first_cell = kNode ? 0 : nodes_ * observations * nodes_;
+    for (std::size_t lane = 0, lanes = work.lanes; lane < lanes; ++lane) {
+      const std::uint32_t row = (kNode ? work.nodes[lane] * observations : 0) + work.choices[lane];
+      const std::uint32_t choice = table.find(row, randoms[lane])->outcome(randoms[lane]);
+      work.choices[lane] = choice;
+      cells[lane] = first_cell + (row * columns) + choice;
+      if (kNode) work.nodes[lane] = choice;
     }
   }
 
-  void restart(std::uint32_t* at, std::uint64_t random) const {
-    at[kState] = tables_->start.draw(0, random);
-    at[kView] = model_->view_at_start(static_cast<int>(at[kState]));
-    at[kNode] = 0;
+  /// Lists the lanes whose step ends in a restart, without a branch, and returns how many.
+  std::size_t pick_restarts(Work& work, const std::uint64_t* randoms) const {
+    const double* const chances = model_->parts().restart.data();
+    std::size_t count = 0;
+    for (std::size_t lane = 0, lanes = work.lanes; lane < lanes; ++lane) {
+      work.restarting[count] = lane;
+      count += static_cast<double>(randoms[lane] >> 11U) * 0x1p-53 < chances[work.states[lane]] ? 1 : 0;
+    }
+    return count;
   }
 
-  static bool happens(double probability, std::uint64_t random) {
-    return static_cast<double>(random >> 11U) * 0x1p-53 < probability;
+  void move(Work& work, const std::uint64_t* randoms, double* rewards, std::uint32_t* cells) const {
+    const auto table = tables_->moves.reader();
+    const std::size_t lanes = work.lanes;
+    const std::uint32_t states = model_->states();
+    const std::uint32_t views_per_action = model_->view_after(1, 0);
+    const int* const entered = is_chain_ ? model_->parts().transitions.innerIndexPtr() : nullptr;
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      __builtin_prefetch(work.moves[lane] =
+                             table.find((work.choices[lane] * states) + work.states[lane], randoms[lane]));
+    }
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      std::uint32_t target = work.moves[lane]->outcome(randoms[lane]);
+      rewards[lane] = work.moves[lane]->outcome<1>(randoms[lane]);
+      if (entered != nullptr) target = entered[cells[lane] = target];
+      work.states[lane] = target;
+      work.views[lane] = (work.choices[lane] * views_per_action) + target;
+    }
+  }
+
+  void restart(const Work& work, std::size_t lane, std::uint64_t random) const {
+    work.states[lane] = tables_->start.draw(0, random);
+    work.views[lane] = model_->view_at_start(static_cast<int>(work.states[lane]));
+    work.nodes[lane] = 0;
   }
 
   std::shared_ptr<const ModelTables> tables_;
