@@ -92,3 +92,38 @@ def test_memory_from_the_spectrum_of_a_two_state_chain(mixing_time):
     x = scales / mixing_time
     variances, counts = 1 - (3 - 4 * np.exp(-x) + np.exp(-2 * x)) / (2 * x), 1e7 // (2 * scales)
     assert 2 <= memory_of((variances * 2 * scales * counts)[:, None], counts) / mixing_time <= 16
+
+
+def test_a_run_that_never_left_its_cluster_says_so():
+    within = np.kron(np.eye(2), np.full((2, 2), 0.5))
+    moves = (1 - 1e-9) * within + 1e-9 * within[::-1]
+    result = sg.estimate(sg.POMDP([moves] * 2, [0, 1, 5, 6], start=[1, 0, 0, 0]), steps=10**5, seed=0)
+    assert np.isinf(result.average_reward_stderr)
+    assert "rare move" in result.notes[-1]
+
+
+def test_states_behind_an_avoided_action_do_not_spoil_the_rest():
+    queue = QUEUE[0]
+    logits = np.column_stack([np.zeros(21), np.where(np.arange(21) < 3, 0, -40)])
+    policy = sg.policies.Tabular(queue, logits)
+    result = sg.estimate(queue, policy, steps=10**5, seed=0)
+    error = result.average_reward - sg.exact(queue, policy).average_reward
+    assert abs(error) < 4 * result.average_reward_stderr < 0.05
+
+
+def test_a_queue_that_grows_for_ever_has_no_finite_interval():
+    def step(jobs, action, rng):
+        return jobs + 1 if rng.random() < 0.5 + 0.02 * action else max(jobs - 1, 0), -jobs
+
+    queue = sg.Simulator(step, start=0, n_actions=2, n_observations=1, observe=lambda jobs: 0)
+    for seed in range(3):
+        assert np.isinf(sg.estimate(queue, steps=10**6, seed=seed).average_reward_stderr)
+
+
+def test_a_reward_at_an_episodes_end_is_owed_to_its_first_action():
+    actions = np.random.default_rng(0).integers(2, size=(3000, 200))
+    endings = np.zeros(actions.shape)
+    endings[:, -1] = 1
+    stream = sg.POMDPG(sg.policies.Tabular(bandit()))
+    stream.update(0 * actions.ravel(), actions.ravel(), (endings * actions[:, :1]).ravel(), endings.ravel())
+    assert abs(stream.gradient[1] - 0.25) < 3 * stream.stderr[1] < np.inf

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .result import Estimate
-from .runs import Runner
+from .runs import NoTimeError, Runner
 
 Method = Callable[[Runner, int], Estimate]
 
@@ -21,6 +21,8 @@ _PATIENCE = (10**11, 60.0)
 _PATIENCE_WITH_ZERO = 10**9
 #: A run whose other components are done goes on this long for those that it has hardly seen.
 _PATIENCE_WITH_UNKNOWN = 10**7
+#: Runs in which no episode ends grow up to this length.
+_PATIENCE_WITH_EPISODES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,15 @@ class Budget:
         length = min(most_steps, max(runner.chains or 1, _FIRST_STEPS if self.seconds is None else 256))
         while True:
             start = time.perf_counter()
-            result = method(runner, length)
+            try:
+                result = method(runner, length)
+            except NoTimeError:
+                now = time.perf_counter()
+                room = min(most_steps - runner.steps_taken, length * (began + seconds - now) / (now - start))
+                if room < 2 * length or length >= _PATIENCE_WITH_EPISODES:
+                    raise
+                length = int(min(4 * length, room))
+                continue
             now = time.perf_counter()
             shortfall = math.inf if rtol is None else _shortfall(result, rtol)
             known = np.isfinite(result.stderr).all() or runner.steps_taken >= _PATIENCE_WITH_UNKNOWN

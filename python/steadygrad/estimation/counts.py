@@ -63,7 +63,8 @@ def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate,
     # Where all actions do the same there is no noise, and rounding is the only error.
     rounding = _ROUNDING * (np.ptp(chain.rewards) + np.ptp(chain.values))
     stderr = np.sqrt(variance) + rounding if len(shares) > 1 else np.full(len(mean), np.inf)
-    mixing_time = max(chain.mixing_time(), outside)
+    own_time = chain.mixing_time()
+    mixing_time = max(own_time, outside)
     result = of_true_gradient(
         mean[1:],
         stderr[1:],
@@ -74,7 +75,10 @@ def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate,
         1.0,
         mixing_time,
     )
-    return (result if pooled.sum() >= _LONG_ENOUGH * mixing_time else cut_short(result)), visits
+    # Steps count for less if the chain would settle where the run has hardly been, as when a queue grows.
+    useful_steps = 1 / (np.square(chain.stationary) / chain.departures).sum()
+    settled = pooled.sum() >= _LONG_ENOUGH * mixing_time and 2 * useful_steps >= _LONG_ENOUGH * own_time
+    return (result if settled else cut_short(result)), visits
 
 
 def _add_up(places: Indices, values: Floats, size: int) -> Floats:
@@ -116,7 +120,8 @@ class _CountedChain:
         steps = edges.counts.sum(axis=1)
         self.batches, self.batch_steps = np.flatnonzero(steps).tolist(), steps[steps > 0]
         self.pooled = edges.counts.sum(axis=0)
-        self.shares = self.pooled / self._to_edges(self._by_source(self.pooled))
+        self.departures = self._by_source(self.pooled)
+        self.shares = self.pooled / self._to_edges(self.departures)
         matrix = sp.csr_array((self.shares, (edges.sources, edges.targets)), shape=(self.size,) * 2)
         self.solver = ChainSolver(matrix, solves=2 * len(self.batches))
         self.stationary = self.solver.stationary

@@ -13,6 +13,7 @@ from .scoring import Scoring
 from .system import System
 from .tallies import Tallies
 from .totals import Channels
+from .walls import WALLED_IN, is_walled_in
 from .workers import Job
 
 #: A table of values is biased by about one over the visits to a state.
@@ -35,6 +36,7 @@ class TrueGradient:
 
     system: System
     memory: float | None = None
+    episode_length: float = 0.0
 
     def __call__(self, runner: Runner, steps: int) -> Estimate:
         job = Job(self.system, "edge_sampler", int(np.clip(steps // 16, _FEWEST_EDGES, _MOST_EDGES)))
@@ -59,7 +61,9 @@ class TrueGradient:
             rewards,
             counts if len(seen) == counts.shape[1] else counts.take(seen, axis=1),
         )
-        return self._solved(edges, job.sampler.cells, sample)
+        result = self._solved(edges, job.sampler.cells, sample)
+        walled = is_walled_in(job.sampler, counts.sum(axis=0), self.system.policy is not None)
+        return cut_short(result, note=WALLED_IN) if walled else result
 
     def _room_for_edges(self, runner: Runner, steps: int) -> int:
         """The size of tally that a simulator needs, or 0 if a pilot finds that its states seldom recur."""
@@ -98,14 +102,20 @@ class TrueGradient:
         if self.memory is None and steps // _PILOT_SHARE >= max(_SMALLEST_PILOT, runner.chains or 1):
             before = runner.steps_taken
             pilot = self._weigh(runner, job, np.ones(1), steps // _PILOT_SHARE, pilot=True)
-            self.memory = memory_of(*pilot.spectrum())
+            self._learn(pilot)
             steps -= runner.steps_taken - before
-        middle = min(ladder.least_horizon(self.memory or 1, steps), max(1.0, steps / 400))
+        middle = min(
+            ladder.least_horizon(self.memory or 1, steps, self.episode_length), max(1.0, steps / 400)
+        )
         horizons = np.unique(np.maximum(_RUNGS * 2 ** np.ceil(np.log2(middle)), 1))
         sample = self._weigh(runner, job, horizons, steps)
-        self.memory = memory_of(*sample.spectrum())
-        result = replace(ladder.climb(sample.totals, horizons, self.memory), chains=sample.chains)
+        result = replace(ladder.climb(sample.totals, horizons, self._learn(sample)), chains=sample.chains)
         return self.system.scoring.mark_unknown(result, sample.totals.visits)
+
+    def _learn(self, sample: Sample) -> float:
+        """Keep what shapes the next run, and return the memory."""
+        self.memory, self.episode_length = memory_of(*sample.spectrum()), sample.totals.episode_length
+        return self.memory
 
     def _weigh(
         self, runner: Runner, job: Job, horizons: np.ndarray, steps: int, pilot: bool = False

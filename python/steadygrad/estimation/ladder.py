@@ -17,15 +17,17 @@ RATIO = 4
 _LONG_ENOUGH = 100
 #: How clearly two pairs must differ, next door and further up the ladder.
 _CLEARLY, _VERY_CLEARLY = 3.0, 5.0
+#: An episode's last reward may be owed to its first action. A pair this many episodes long keeps 92% of that.
+_EPISODES = 4
 
 
 def betas_for(horizons: Floats) -> tuple[float, ...]:
     return tuple((1 - 1 / horizons).tolist())
 
 
-def least_horizon(memory: float, steps: float) -> float:
+def least_horizon(memory: float, steps: float, episode_length: float) -> float:
     """Longer runs resolve smaller biases, so the horizon grows even where no memory shows."""
-    return max(memory / 2, steps**0.25 / 2)
+    return max(memory / 2, steps**0.25 / 2, _EPISODES * episode_length)
 
 
 def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
@@ -35,17 +37,20 @@ def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
     pairs = rungs[:, 1:] + np.diff(rungs, axis=1) * (horizons[:-1] / np.diff(horizons))[:, None]
     usable = max(1, int(np.count_nonzero(tops * _LONG_ENOUGH / RATIO <= totals.steps)))
     changes = [_evidence(change) for change in np.diff(pairs[:, :usable], axis=1).swapaxes(0, 1)]
-    chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps)))
+    chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps, totals.episode_length)))
+    outlasts = chosen < usable
     # A change into a pair is the bias of the one below, and says that this one may still have some.
     for below, evidence in enumerate(changes):
         if evidence > (_CLEARLY if below <= chosen else _VERY_CLEARLY):
             chosen = max(chosen, below + 2)
-    too_short = chosen >= usable or totals.steps < _LONG_ENOUGH * memory
+    # A bias that was plain lower down and has faded at the top is less than the last change.
+    fades = chosen >= usable > 2 and outlasts and changes[-1] < _VERY_CLEARLY < changes[-2]
+    too_short = (chosen >= usable and not fades) or totals.steps < _LONG_ENOUGH * memory
     chosen = min(chosen, usable - 1)
     gradient, stderr, freedom = engine.combine(pairs[:, chosen], totals.durations)
     if chosen > 0:
         change = gradient - pairs[:, chosen - 1].sum(axis=0) / totals.durations.sum()
-        stderr = np.hypot(stderr, change / RATIO)
+        stderr = np.hypot(stderr, change if fades else change / RATIO)
     result = of_true_gradient(
         gradient,
         stderr,
@@ -54,7 +59,7 @@ def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
         freedom,
         "ladder",
         float(tops[chosen]),
-        max(1.0, memory / 2),
+        max(1.0, memory / 2, totals.episode_length),
     )
     if not too_short:
         return result

@@ -13,6 +13,10 @@ from ..report import Readable, Summary, with_error
 
 #: A bias of about two thirds of the noise passes every check, so it is added in quadrature.
 _ALLOWANCE = 1.2
+_TOO_SHORT = (
+    "The run is too short for this system: it still remembered its past at the longest time scales "
+    "measured, so the error cannot be bounded. Take at least ten times the steps."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,12 +96,8 @@ def of_true_gradient(
     return Estimate(gradient, *errors, degrees_of_freedom, 1.0, method, horizon, mixing_time=mixing_time)
 
 
-def cut_short(result: Estimate, reward_too: bool = True) -> Estimate:
+def cut_short(result: Estimate, reward_too: bool = True, note: str = _TOO_SHORT) -> Estimate:
     """`result` for a run that is too short for the system's mixing."""
-    note = (
-        "The run is too short for this system: it still remembered its past at the longest time scales "
-        "measured, so the error cannot be bounded. Take at least ten times the steps."
-    )
     return replace(
         result,
         stderr=np.full(len(result.gradient), np.inf),

@@ -18,6 +18,10 @@ _LARGE_BATCH = 1 << 18
 _MOST_BATCHES = 32
 
 
+class NoTimeError(ModelError):
+    """The steps of a run took no time, as when no episode ended. A longer run may do better."""
+
+
 @dataclass(frozen=True)
 class Sample:
     """What a run leaves."""
@@ -75,7 +79,7 @@ class Runner:
         self.steps_taken += sum(group.steps for group in groups)
         assert rounds.totals is not None
         if not pilot and not rounds.totals.durations.sum() > 0:
-            raise ModelError(
+            raise NoTimeError(
                 f"No time passed in these steps, so they have no average. {job.system.no_time_remedy}"
             )
         return Sample(rounds.totals, sum(group.lanes for group in groups), groups)

@@ -36,6 +36,14 @@ class Totals:
     def durations(self) -> Floats:
         return self.sizes[1]
 
+    @property
+    def episode_length(self) -> float:
+        """The mean steps to an ending, where durations count endings; otherwise 0."""
+        endings = self.durations
+        if (endings != np.rint(endings)).any() or endings.sum() >= self.steps:
+            return 0.0
+        return self.steps / max(1.0, float(endings.sum()))
+
     def average_reward(self) -> tuple[float, float]:
         """With its standard error."""
         excess, stderr, _ = engine.average_excess(self.sizes[2], self.durations)
