@@ -30,6 +30,8 @@ class Stream:
     """What `MCG` and `POMDPG` share. Memory does not grow with the steps."""
 
     _native: Any
+    #: The constructor's first argument.
+    _subject: Any
 
     def __init__(
         self, scoring: Scoring, size: int, beta: float | None, baseline: bool, control_rewards: bool
@@ -112,18 +114,16 @@ class Stream:
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
 
-    def __getstate__(self) -> tuple[int, dict[str, Any], bytes]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """The engine's part goes as bytes, so that it opens at any instruction-set level."""
-        state = {name: value for name, value in vars(self).items() if name != "_native"}
-        return _FORMAT, state | {"_native": type(self._native).__name__}, self._native.__getstate__()
+        made_from = self._subject, self.beta, self.baseline, self.control_rewards
+        return type(self), made_from, (_FORMAT, self._native.__getstate__())
 
-    def __setstate__(self, saved: tuple[int, dict[str, Any], bytes]) -> None:
+    def __setstate__(self, saved: tuple[int, bytes]) -> None:
         if saved[0] != _FORMAT:
             raise ModelError("This stream was saved by a newer steadygrad. Upgrade to open it.")
-        vars(self).update(saved[1])
-        kind = getattr(engine, self._native)
-        self._native = kind.__new__(kind)
-        self._native.__setstate__(saved[2])
+        self._native = type(self._native).__new__(type(self._native))
+        self._native.__setstate__(saved[1])
 
     def _identity(self) -> tuple[Any, ...]:
         return self.beta, self.baseline, self.control_rewards
@@ -148,7 +148,7 @@ class MCG(Stream):
         baseline: bool = True,
         control_rewards: bool = False,
     ) -> None:
-        self.n_parameters = arguments.whole_number("n_parameters", n_parameters)
+        self.n_parameters = self._subject = arguments.whole_number("n_parameters", n_parameters)
         super().__init__(Scoring("theta[{}]".format), self.n_parameters, beta, baseline, control_rewards)
         self._native = engine.Mcg(self._weighing(), self.n_parameters)
 
@@ -176,7 +176,7 @@ class POMDPG(Stream):
     ) -> None:
         if not isinstance(policy, Policy):
             raise ModelError(f"POMDPG needs one of sg.policies, not {type(policy).__name__}.")
-        self.policy = policy
+        self.policy = self._subject = policy
         if not policy.spaces.finite:
             super().__init__(
                 Scoring(policy.parameter_name), policy.n_parameters, beta, baseline, control_rewards

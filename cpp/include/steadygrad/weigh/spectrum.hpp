@@ -65,15 +65,4 @@ struct Spectrum {
   void members(auto& visit) { visit(energies, counts, steps, waiting); }
 };
 
-/// A fixed pseudo-random sign for each probe, with 0 in the reward's place.
-inline Spectrum::Signals probe_signs(std::uint32_t key) {
-  static const Eigen::Array<double, Spectrum::kSignals, 8> kSigns = [] {
-    Eigen::Array<double, Spectrum::kSignals, 8> signs;
-    for (int bits = 0; bits < 8; ++bits)
-      signs.col(bits) << 0, (bits & 1) - 0.5, ((bits & 2) / 2.0) - 0.5, ((bits & 4) / 4.0) - 0.5;
-    return signs;
-  }();
-  return kSigns.col((key * 0x9e3779b9U) >> 29U);
-}
-
 }  // namespace steadygrad

@@ -7,7 +7,8 @@
 #include "steadygrad/sample/sampler.hpp"
 #include "steadygrad/weigh/batch.hpp"
 #include "steadygrad/weigh/kernel.hpp"
-#include "steadygrad/weigh/spectrum.hpp"
+#include "steadygrad/weigh/signals.hpp"
+#include "steadygrad/weigh/trace.hpp"
 
 namespace steadygrad {
 
@@ -21,7 +22,7 @@ class Weigher {
     if (!shape.rewards && weighing_.channels.back().signal != Signal::kVisit) {
       refuse("Steps that carry no rewards need their visits counted, in the last channel.");
     }
-    if (keep_trace) trace_.resize(lanes * size_);
+    if (keep_trace) trace_ = Trace(lanes, size_);
     // Steps that hit one cell in a row would each wait for the last, so a small table comes in copies.
     if (shape.cells > 0 && size_ <= kLargestCopied) copies_ = kCopies;
   }
@@ -31,8 +32,8 @@ class Weigher {
   void reset_spectrum() { spectrum_ = {}; }
 
   /// The paper's z for each lane, laid out like `Batch::sums`. Empty if steps are held back instead.
-  [[nodiscard]] std::span<const double> trace() const { return trace_; }
-  void reset_trace() { std::ranges::fill(trace_, 0.0); }
+  [[nodiscard]] std::span<const double> trace() const { return trace_.values(); }
+  void reset_trace() { trace_.reset(); }
 
   [[nodiscard]] Batch open_batch() const {
     return {.sums = Table<double>(copies_ * size_), .baseline = average_};
@@ -55,10 +56,11 @@ class Weigher {
         add_cells(kernel, tape.cells.data(), steps, batch, true);
         if (tape.shape.cells == 2) add_cells(kernel, tape.second_cells.data(), steps, batch, false);
       }
-      if (!trace_.empty()) extend_trace(kernel, tape, steps);
+      trace_.extend(kernel.decay, tape, steps);
     });
     add_totals(tape, steps * tape.lanes, batch);
-    if (weighing_.spectrum) add_spectrum(tape, steps * tape.lanes, batch.baseline);
+    if (weighing_.spectrum)
+      measure(tape, steps * tape.lanes, batch.baseline, weighing_.cells_alike, spectrum_);
     tape.drop_oldest(steps);
   }
 
@@ -82,17 +84,8 @@ class Weigher {
   static constexpr std::size_t kCopies = 8;
   static constexpr std::size_t kLargestCopied = 256;
 
-  template <class Vector>
-  using Rows = Eigen::Map<Eigen::Array<double, Vector::RowsAtCompileTime, Eigen::Dynamic>>;
-
   static Eigen::Map<Eigen::ArrayXd> flat(double* data, std::size_t size) {
     return {data, static_cast<Eigen::Index>(size)};
-  }
-
-  /// `size_` numbers as one column for each cell or parameter.
-  template <class Vector>
-  [[nodiscard]] Rows<Vector> rows(double* data) const {
-    return {data, Vector::RowsAtCompileTime, static_cast<Eigen::Index>(size_ / Vector::RowsAtCompileTime)};
   }
 
   /// Any value is unbiased; one on the rewards' scale keeps a large offset from costing precision.
@@ -100,14 +93,12 @@ class Weigher {
     return !tape.shape.durations || tape.durations[0] == 1 ? tape.reward(0) : 0;
   }
 
-  /// Gives the steps of earlier blocks their share of this block's rewards.
+  /// What to do with a lane's discounted total, once a block is done.
   template <class K>
   auto pay_trace(const K& kernel, Batch& batch, bool wanted) {
     using Vector = typename K::Vector;
     return [this, &kernel, &batch, wanted](std::size_t lane, const Vector& total) {
-      if (!wanted || trace_.empty()) return;
-      const Vector share = kernel.first_lag * total;
-      rows<Vector>(batch.sums.data()) += rows<Vector>(&trace_[lane * size_]).colwise() * share;
+      if (wanted) trace_.pay(lane, Vector(kernel.first_lag * total), batch.sums.data());
     };
   }
 
@@ -120,14 +111,6 @@ class Weigher {
       Eigen::Map<Vector>(sums + (copy * stride) + (std::size_t{cells[step]} * weight.size())) += weight;
     };
     kernel.backwards(steps, add, pay_trace(kernel, batch, pays_trace));
-  }
-
-  template <class Vector>
-  void add_score(const Tape& tape, std::size_t step, const Vector& weight, double* sums) const {
-    const double* const score = &tape.scores[step * tape.shape.size];
-    for (std::size_t k = 0; k < tape.shape.size; ++k) {
-      Eigen::Map<Vector>(sums + (k * weight.size())) += score[k] * weight;
-    }
   }
 
   template <class K>
@@ -149,33 +132,6 @@ class Weigher {
     };
     kernel.backwards(steps, keep, pay_trace(kernel, batch, false));
     network.add(tape, steps, scratch_, weighing_.channels.size(), weighing_.width(), batch.sums);
-  }
-
-  /// z = beta z + score, for all the steps at once.
-  template <class K>
-  void extend_trace(const K& kernel, const Tape& tape, std::size_t steps) {
-    using Vector = typename K::Vector;
-    // Subnormal numbers are slow, and these no longer count.
-    const auto flushed = [](const auto& values) { return (values.abs() < 1e-100).select(0.0, values); };
-    const Vector fade = flushed(Vector(kernel.decay.pow(static_cast<double>(steps))));
-    for (std::size_t lane = 0; lane < tape.lanes; ++lane) {
-      Rows<Vector> trace = rows<Vector>(&trace_[lane * size_]);
-      trace.colwise() *= fade;
-      flat(trace.data(), size_) = flushed(flat(trace.data(), size_));
-    }
-    Vector power = Vector::Ones();
-    for (std::size_t t = steps; t-- > 0; power *= kernel.decay) {
-      if (t % 8 == 0) power = flushed(power);
-      for (std::size_t lane = 0, step = t * tape.lanes; lane < tape.lanes; ++lane, ++step) {
-        double* const trace = &trace_[lane * size_];
-        const auto add = [&](std::size_t cell) {
-          Eigen::Map<Vector>(trace + (cell * power.size())) += power;
-        };
-        if (tape.shape.cells >= 1) add(tape.cells[step]);
-        if (tape.shape.cells == 2) add(tape.second_cells[step]);
-        if (tape.shape.scores) add_score(tape, step, power, trace);
-      }
-    }
   }
 
   /// All that can be done with steps that have neither rewards nor a legend.
@@ -214,35 +170,10 @@ class Weigher {
     }
   }
 
-  void add_spectrum(const Tape& tape, std::size_t count, double baseline) {
-    const std::size_t chunk = tape.lanes * std::max<std::size_t>(1, 512 / tape.lanes);
-    const double per_cell = 1.0 / weighing_.cells_alike;
-    scratch_.resize(std::max(scratch_.size(), chunk * Spectrum::kSignals));
-    for (std::size_t first = 0; first < count; first += chunk) {
-      const std::size_t size = std::min(chunk, count - first);
-      for (std::size_t k = 0, step = first; k < size; ++k, ++step) {
-        Spectrum::Signals signals = Spectrum::Signals::Zero();
-        if (tape.shape.cells > 0)
-          signals = probe_signs(static_cast<std::uint32_t>((tape.cell(step) + 0.5) * per_cell));
-        // A score has no memory, but its size has.
-        for (std::uint32_t p = 0; tape.shape.scores && p < tape.shape.size; ++p) {
-          signals += std::abs(tape.scores[(step * tape.shape.size) + p]) * probe_signs(p);
-        }
-        const bool probed = tape.shape.probes > 0;
-        if (probed) signals += Spectrum::Signals::Map(&tape.probes[step * Spectrum::kSignals]);
-        const double reward = probed ? tape.probes[step * Spectrum::kSignals] : tape.reward(step);
-        Spectrum::Signals::Map(&scratch_[k * Spectrum::kSignals]) = signals;
-        scratch_[k * Spectrum::kSignals] =
-            reward - (tape.shape.durations ? baseline * tape.durations[step] : 0);
-      }
-      spectrum_.add({scratch_.data(), size * Spectrum::kSignals}, tape.lanes);
-    }
-  }
-
   Weighing weighing_;
   std::size_t size_ = 0;
   std::size_t copies_ = 1;
-  Table<double> trace_;
+  Trace trace_;
   Spectrum spectrum_;
   double average_ = 0;
   double elapsed_ = 0;
