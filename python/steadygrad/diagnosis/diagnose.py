@@ -29,6 +29,8 @@ from .result import Diagnosis
 _MOST_BETAS = 11
 #: Past this many transitions a factorisation for each beta is slow, and samples stand in.
 _LARGEST_SOLVED = 2_000_000
+_SAMPLED = "Biases are measured against a noisy estimate, so a 0 means only that this run could not show one."
+_UNBOUNDED = "The true gradient is unknown, so the biases are guesses and the mixing may be much slower."
 
 
 def diagnose(
@@ -82,6 +84,9 @@ def _against_beta(
             _norm(stderr) ** 2 + np.nan_to_num(_norm(default.stderr), posinf=0) ** 2,
         )
         bias = np.sqrt(np.maximum(_norm(limits_seen - truth) ** 2 - noise, 0))
+        found = replace(
+            found, notes=(*found.notes, _UNBOUNDED if np.isinf(default.stderr).all() else _SAMPLED)
+        )
     else:
         truth = weights.gradient(steady)
         bias = _norm(np.array([weights.gradient(steady, beta) for beta in betas]) - truth)
@@ -119,8 +124,12 @@ def _advice(found: Diagnosis) -> str:
         enough = 10 ** math.ceil(math.log10(max(10 * found.steps, 500 * min(found.mixing_time, 1e18))))
         return f"{found.steps:,} steps cannot bound the error. Take {enough:,} or more, and give no beta."
     if norm <= (1e-9 if found.exact else 2) * error:
-        state = "is 0" if found.exact else f"cannot be told from 0 in {found.steps:,} steps"
-        return f"The gradient {state}. A fixed beta could only add bias, so give none."
+        if found.exact:
+            return "The gradient is 0. A fixed beta could only add bias, so give none."
+        return (
+            f"The gradient cannot be told from 0 in {found.steps:,} steps, and nor can the bias of a fixed "
+            "beta. Take more steps, and give no beta."
+        )
     errors = np.hypot(found.bias, found.noise) / norm
     best = int(errors.argmin())
     return (
