@@ -127,3 +127,13 @@ def test_a_reward_at_an_episodes_end_is_owed_to_its_first_action():
     stream = sg.POMDPG(sg.policies.Tabular(bandit()))
     stream.update(0 * actions.ravel(), actions.ravel(), (endings * actions[:, :1]).ravel(), endings.ravel())
     assert abs(stream.gradient[1] - 0.25) < 3 * stream.stderr[1] < np.inf
+
+
+def test_a_reward_that_comes_on_a_schedule_shows_memory():
+    actions = np.random.default_rng(0).integers(2, size=(2000, 100))
+    rewards = np.zeros(actions.shape)
+    rewards[:, -1] = 100 * actions[:, :3].sum(axis=1)
+    stream = sg.POMDPG(sg.policies.Tabular(bandit()))
+    stream.update(0 * actions.ravel(), actions.ravel(), rewards.ravel())
+    assert stream.result().mixing_time >= 16
+    assert abs(stream.gradient[1] - 0.75) < 3 * stream.stderr[1] < np.inf

@@ -198,3 +198,37 @@ def test_refusals_name_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
     with pytest.raises(ImportError, match=r"steadygrad\[gymnasium\]"):
         sg.from_gymnasium("CartPole-v1")
+
+
+def pays_at_the_end(length):
+    """The return is the first action, paid `length` steps later."""
+
+    def rule(state, action, rng):
+        time, first = state + 1, paid[0] if state else action
+        paid[0] = first
+        return time, float(first) * (time == length), time == length
+
+    paid = [0]
+    return gym.wrappers.TransformObservation(Scripted(rule), lambda time: 0, Discrete(1))
+
+
+@pytest.mark.parametrize(("objective", "slope"), [("episode", 0.25), ("average", 0.25 / 150)])
+def test_a_late_reward_reaches_the_first_action(objective, slope):
+    result = sg.estimate(sg.from_gymnasium(lambda: pays_at_the_end(150), objective), steps=1e5, seed=0)
+    assert result.horizon >= 4 * 150
+    assert abs(result.gradient[1] - slope) < 3 * result.stderr[1] < np.inf
+
+
+def test_a_budget_in_seconds_outlasts_the_first_episode():
+    result = sg.estimate(sg.from_gymnasium(lambda: pays_at_the_end(100)), steps=2e4, seconds=100, seed=0)
+    assert 0 < result.average_reward < 1
+
+
+def test_a_controller_forgets_at_an_episodes_end():
+    # It moves from node 0 to node 1 and then stays in node 2. Only node 1 takes action 1, which pays.
+    model = sg.from_gymnasium(Scripted(lambda time, action, rng: (time + 1, action, time == 2), Discrete(4)))
+    memory = np.repeat(np.eye(3)[[1, 2, 2], None], 4, axis=1)
+    theta = 50 * np.append(memory, np.eye(2)[[0, 1, 0]])
+    policy = sg.policies.Controller(model, 3, theta)
+    assert sg.simulate(model, policy, steps=9, seed=0).actions.tolist() == [1, 0, 0] * 3
+    assert sg.estimate(model, policy, steps=3000, beta=0.5, seed=0).average_reward == 1

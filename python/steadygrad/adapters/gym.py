@@ -17,6 +17,8 @@ from .gym_lanes import NATIVE_CART_POLE, Singles, Vector, lanes_of_vector
 #: More would be faster, but each would see fewer episodes of a run.
 _COPIES, _NATIVE_COPIES = 8, 32
 _FEWEST_EPISODES = 16
+#: The first steps of a run show whether endings pay this share of the rewards.
+_STEPS_WATCHED, _PAID_AT_ENDINGS = 1 << 15, 0.1
 _NOTES = {
     "episode": "The average reward is the mean return per episode.",
     "average": "The average reward is the mean reward per step, with a restart after each ending.",
@@ -105,6 +107,8 @@ class GymnasiumModel(SimulatedModel):
         )
         self._thread = 0
         self._returns: Any = None
+        #: Steps, endings, and the size of the rewards at each.
+        self._watched = np.zeros(4)
         #: Whether a step has nothing to convert.
         self._plain = (
             bool(n_actions)
@@ -135,6 +139,10 @@ class GymnasiumModel(SimulatedModel):
         variance = (squares.sum() + counts @ np.square(means - mean)) / (counts.sum() - 1)
         return float(mean), float(np.sqrt(variance * np.sum(1 / counts)) / len(counts))
 
+    def wait_for_reward(self) -> float:
+        steps, endings, paid, paid_at_endings = self._watched.tolist()
+        return float(steps / endings) if paid_at_endings > _PAID_AT_ENDINGS * paid else 0.0
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_returns": None}
 
@@ -150,15 +158,18 @@ class GymnasiumModel(SimulatedModel):
     def _start(self, keys: Any) -> tuple[Any, ...]:
         self._thread = threading.get_ident()
         self._idle = np.zeros(self.fixed_lanes, bool)
+        self._watched = np.zeros(4)
         return None, *self._shown(self._lanes.reset((keys >> 2).tolist()))
 
     def _step(self, actions: Any) -> tuple[Any, ...]:
         if self._thread != threading.get_ident():
             raise ModelError("Two threads are running one Gymnasium model. Make a model for each.")
+        observations, rewards, ended = self._lanes.step(actions if self._plain else self.actions_for(actions))
+        if self.objective == "average" and self._watched[0] < _STEPS_WATCHED:
+            sizes = np.abs(np.ravel(rewards))
+            self._watched += np.array([len(sizes), np.count_nonzero(ended), sizes.sum(), sizes[ended].sum()])
         if self._plain:
-            observations, rewards, ended = self._lanes.step(actions)
             return None, observations, None, rewards, ended, ended
-        observations, rewards, ended = self._lanes.step(self.actions_for(actions))
         durations = ended
         if self._lanes.idles:
             busy = ~self._idle

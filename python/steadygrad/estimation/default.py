@@ -109,12 +109,14 @@ class TrueGradient:
         )
         horizons = np.unique(np.maximum(_RUNGS * 2 ** np.ceil(np.log2(middle)), 1))
         sample = self._weigh(runner, job, horizons, steps)
-        result = replace(ladder.climb(sample.totals, horizons, self._learn(sample)), chains=sample.chains)
-        return self.system.scoring.mark_unknown(result, sample.totals.visits)
+        memory = self._learn(sample)
+        result = ladder.climb(sample.totals, horizons, memory, self.episode_length)
+        return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), sample.totals.visits)
 
     def _learn(self, sample: Sample) -> float:
         """Keep what shapes the next run, and return the memory."""
-        self.memory, self.episode_length = memory_of(*sample.spectrum()), sample.totals.episode_length
+        self.memory = memory_of(*sample.spectrum())
+        self.episode_length = max(sample.totals.episode_length, self.system.wait_for_reward())
         return self.memory
 
     def _weigh(

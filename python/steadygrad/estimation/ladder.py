@@ -30,14 +30,14 @@ def least_horizon(memory: float, steps: float, episode_length: float) -> float:
     return max(memory / 2, steps**0.25 / 2, _EPISODES * episode_length)
 
 
-def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
+def climb(totals: Totals, horizons: Floats, memory: float, episode_length: float) -> Estimate:
     """The estimate from totals with a beta for each of the rising `horizons`."""
     average_reward, average_reward_stderr = totals.average_reward()
     rungs, tops = totals.gradients(), horizons[1:]
     pairs = rungs[:, 1:] + np.diff(rungs, axis=1) * (horizons[:-1] / np.diff(horizons))[:, None]
     usable = max(1, int(np.count_nonzero(tops * _LONG_ENOUGH / RATIO <= totals.steps)))
     changes = [_evidence(change) for change in np.diff(pairs[:, :usable], axis=1).swapaxes(0, 1)]
-    chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps, totals.episode_length)))
+    chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps, episode_length)))
     outlasts = chosen < usable
     # A change into a pair is the bias of the one below, and says that this one may still have some.
     for below, evidence in enumerate(changes):
@@ -59,7 +59,7 @@ def climb(totals: Totals, horizons: Floats, memory: float) -> Estimate:
         freedom,
         "ladder",
         float(tops[chosen]),
-        max(1.0, memory / 2, totals.episode_length),
+        max(1.0, memory / 2, episode_length),
     )
     if not too_short:
         return result

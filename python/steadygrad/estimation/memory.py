@@ -7,12 +7,14 @@ from ..arguments import Floats
 
 #: Variance per step that is still this much higher at longer scales, beyond doubt, means memory.
 _RISE = 1.15
+#: So does one that holds near its peak and then falls this far, as when a reward comes on a schedule.
+_NEAR_PEAK, _FALL = 0.7, 2.0
 _DOUBT = 1e-3
 _FEWEST_PAIRS = 2
 
 
 def memory_of(energies: Floats, counts: Floats) -> float:
-    """The steps after which no signal's variance per step rises further: some four mixing times."""
+    """The steps after which no signal's variance per step rises or starts to fall: some four mixing times."""
     levels = int(np.count_nonzero(counts >= _FEWEST_PAIRS))
     pairs = counts[:levels]
     variances = energies[:levels] / (pairs * 2.0 ** np.arange(1, levels + 1))[:, None]
@@ -25,5 +27,8 @@ def memory_of(energies: Floats, counts: Floats) -> float:
         lows[1:] = np.maximum(lows[1:], lows[:-1])
     bars = _RISE * fdtri(pooled_pairs, pairs[:, None], 1 - _DOUBT)
     rises = (pooled > bars[..., None] * lows[:, None]).any(axis=2)
-    still_rising = np.flatnonzero(np.triu(rises, 1).any(axis=1))
-    return 2.0 ** (still_rising[-1] + 1) if len(still_rising) else 1.0
+    changing = np.triu(rises, 1).any(axis=1)
+    floors = _FALL * fdtri(pairs[:-2], pooled_pairs[2:], 1 - _DOUBT)[:, None] * pooled[2:]
+    peaks = _NEAR_PEAK * np.maximum.accumulate(variances)[:-2]
+    changing[:-2] |= (variances[:-2] > np.maximum(floors, peaks)).any(axis=1)
+    return 2.0 ** (np.flatnonzero(changing)[-1] + 1) if changing.any() else 1.0

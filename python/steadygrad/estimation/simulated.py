@@ -54,6 +54,9 @@ class SimulatedSystem(System):
         sampler = SimulatedSystem(self.model, self.policy).sampler(steps)
         return Survey(*sampler.follow(self.fixed_lanes or lanes, steps, seed, stream))
 
+    def wait_for_reward(self) -> float:
+        return self.model.wait_for_reward()
+
     def surveyed(self, steps: int, seed: int, stream: int) -> tuple[System, int]:
         spaces = self.model.spaces
         size = self.model.environment().state_size or spaces.observation_size or 1

@@ -87,7 +87,7 @@ class Stream:
             )
         totals = self._channels().totals(sums, sizes, baseline)
         if self.beta is None:
-            result = ladder.climb(totals, _HORIZONS, memory_of(*spectrum))
+            result = ladder.climb(totals, _HORIZONS, memory_of(*spectrum), totals.episode_length)
         else:
             to_the_letter = not self.baseline and not self._native.timed
             result = at_fixed_beta(replace(totals, timed=None) if to_the_letter else totals, self.beta)

@@ -27,6 +27,10 @@ class SimulatedModel(Model, ABC):
     def environment(self) -> Any:
         """The engine's `Environment`. Each run asks for it, so keep whatever is slow to build."""
 
+    def wait_for_reward(self) -> float:
+        """See `System.wait_for_reward`. Only a model whose durations do not show its endings need say."""
+        return 0.0
+
     def last_average(self) -> tuple[float, float] | None:
         """The last run's average reward and its standard error, where the model has kept a better count."""
         return None
