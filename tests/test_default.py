@@ -76,10 +76,9 @@ def test_a_tolerance_is_reached(rtol):
 
 
 @pytest.mark.parametrize("rtol", [0.01, None])
-@pytest.mark.parametrize("rewards", [(1.0, 1.0), (0.0, 1.0)])
-def test_a_gradient_of_0_ends_and_says_so(rtol, rewards, monkeypatch):
+def test_a_gradient_of_0_ends_and_says_so(rtol, monkeypatch):
     monkeypatch.setattr(budget, "_PATIENCE_WITH_ZERO", 10**7)
-    result = sg.estimate(sg.POMDP(np.full((2, 2, 2), 0.5), rewards), rtol=rtol, seed=0)
+    result = sg.estimate(sg.POMDP(np.full((2, 2, 2), 0.5), [0, 1]), rtol=rtol, seed=0)
     assert result.converged is False
     assert result.steps <= 10**7
     assert "was not reached" in result.notes[-1]

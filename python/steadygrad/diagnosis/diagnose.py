@@ -15,6 +15,7 @@ from ..estimation.ladder import betas_for
 from ..estimation.runs import Runner
 from ..estimation.system import System, system_for
 from ..estimation.totals import Channels
+from ..estimation.unseen import doubt_certainty
 from ..estimation.workers import Job
 from ..models.base import Model, policy_for
 from ..models.finite import FiniteModel
@@ -70,7 +71,7 @@ def diagnose(
 def _against_beta(
     found: Diagnosis, system: System, steady: SteadyState | None, runner: Runner, steps: int
 ) -> Diagnosis:
-    default = TrueGradient(system)(runner, steps)
+    default = doubt_certainty(TrueGradient(system)(runner, steps), system.model, system.policy)
     if steady is None:
         time = default.mixing_time or 1.0
         found = replace(found, second_eigenvalue=max(0.0, 1 - 2 / time), mixing_time=time)

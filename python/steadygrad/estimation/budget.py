@@ -14,6 +14,8 @@ Method = Callable[[Runner, int], Estimate]
 
 DEFAULT_RTOL = 0.02
 _FIRST_STEPS = 1 << 16
+#: Cheap steps take a millisecond for this many, and meet rare events that a shorter run would stop without.
+_FIRST_FINITE_STEPS = 1 << 20
 #: A tolerance is given up on after these steps or seconds: the default one, and one that was asked for.
 _DEFAULT_PATIENCE = (10**9, 10.0)
 _PATIENCE = (10**11, 60.0)
@@ -30,6 +32,8 @@ class Budget:
     steps: int | None
     seconds: float | None
     rtol: float | None
+    #: Whether the model is. Its steps are then cheap, and an error of exactly 0 can be believed.
+    finite: bool = False
 
     def spend(self, method: Method, runner: Runner) -> Estimate:
         """Call `method` for one run, or for ever longer ones until one is good enough."""
@@ -37,8 +41,7 @@ class Budget:
             return method(runner, self.steps)
         began = time.perf_counter()
         most_steps, seconds, rtol = self._limits()
-        # The first run is short under a clock, since a step can take any time.
-        length = min(most_steps, max(runner.chains or 1, _FIRST_STEPS if self.seconds is None else 256))
+        length = min(most_steps, max(runner.chains or 1, self._first_steps()))
         while True:
             start = time.perf_counter()
             try:
@@ -52,6 +55,12 @@ class Budget:
                 continue
             now = time.perf_counter()
             shortfall = math.inf if rtol is None else _shortfall(result, rtol)
+            if (
+                rtol is not None
+                and self.finite
+                and result.average_reward_stderr == 0 == _half_widths(result)[0]
+            ):
+                shortfall = 0
             known = np.isfinite(result.stderr).all() or runner.steps_taken >= _PATIENCE_WITH_UNKNOWN
             if shortfall <= 1 and (known or length * 2 > most_steps - runner.steps_taken):
                 return replace(result, converged=True)
@@ -68,6 +77,11 @@ class Budget:
                 if self.seconds is not None and 4 * affordable < most_steps - runner.steps_taken:
                     runner.deadline = began + seconds
             length = int(wanted)
+
+    def _first_steps(self) -> int:
+        if self.seconds is not None:
+            return 256  # a step can take any time
+        return _FIRST_FINITE_STEPS if self.finite and self.rtol is None else _FIRST_STEPS
 
     def _limits(self) -> tuple[int, float, float | None]:
         if self.steps is not None or self.seconds is not None:

@@ -15,7 +15,8 @@ from .default import TrueGradient
 from .fixed import FixedBeta
 from .result import Estimate
 from .runs import Runner
-from .system import system_for
+from .system import FiniteSystem, system_for
+from .unseen import doubt_certainty
 from .workers import Threads, Workers, usable_cores
 
 
@@ -56,6 +57,7 @@ def estimate(
         None if steps is None else arguments.whole_number("steps", steps, 1, limits.STEPS),
         None if seconds is None else arguments.positive("seconds", seconds),
         None if rtol is None else arguments.positive("rtol", rtol),
+        isinstance(system, FiniteSystem),
     )
     beta, control_rewards = checked_beta(beta, baseline), arguments.flag("control_rewards", control_rewards)
     method: Method = (
@@ -64,7 +66,7 @@ def estimate(
     chains = None if chains is None else arguments.whole_number("chains", chains, 1, limits.CHAINS)
     with Progress(progress, budget.steps) as bar:
         runner = Runner(workers_for(threads, executor), checked_seed(seed), bar, chains)
-        result = budget.spend(method, runner)
+        result = budget.spend(lambda *run: doubt_certainty(method(*run), model, system.policy), runner)
     if isinstance(model, SimulatedModel) and (average := model.last_average()):
         result = replace(result, average_reward=average[0], average_reward_stderr=average[1])
     return replace(result, steps=runner.steps_taken, seed=runner.seed, notes=(*model.notes, *result.notes))
