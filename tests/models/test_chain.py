@@ -88,3 +88,13 @@ def test_discounting_scales_the_slope_of_the_rewards():
 def test_a_chain_of_matrices_has_no_other_theta():
     with pytest.raises(sg.ModelError, match="from_function"):
         sg.MarkovChain(P, [0, 1], np.zeros((1, 2, 2))).with_theta([1])
+
+
+def test_a_lone_jacobian_typed_as_lists_is_asked_for_in_a_list():
+    with pytest.raises(sg.ModelError, match="even if there is only one"):
+        sg.MarkovChain([[0.5, 0.5], [0.5, 0.5]], [1, 0], [[-1, 1], [0, 0]])
+
+
+def test_a_high_availability_does_not_print_as_1():
+    chain = sg.MarkovChain([[1 - 1e-12, 1e-12], [0.5, 0.5]], [1, 0], [[[-1, 1], [0, 0]]])
+    assert "0.999999999998\n" in str(sg.exact(chain))

@@ -83,3 +83,9 @@ def test_bad_outcomes_are_refused_by_state_and_action(events):
 def test_probabilities_must_sum_to_one(events):
     with pytest.raises(sg.ModelError, match=r"'a'.*'stop'.* sum to 0"):
         sg.explore("a", lambda state, action: events if action == "stop" else [(1, "a", 0)], ["go", "stop"])
+
+
+@pytest.mark.parametrize(("events", "remedy"), [([], "nothing happens"), ([(3, "a", 0)], "continuous=True")])
+def test_the_usual_slips_get_their_remedy(events, remedy):
+    with pytest.raises(sg.ModelError, match=rf"outcomes\('a', 'stop'\).*{remedy}"):
+        sg.explore("a", lambda state, action: events if action == "stop" else [(1, "a", 0)], ["go", "stop"])

@@ -71,9 +71,11 @@ def flat_stack(name: str, matrices: Any, n_states: int) -> Sparse:
         keys = row * np.int64(n_states) + column
         flat = sp.csr_array((whole.data, (layer, keys)), shape=(whole.shape[0], n_states**2))
         return _canonical(flat, [f"{name}[{index}]" for index in range(flat.shape[0])], n_states)
-    if not isinstance(matrices, list | tuple) and dimensions(name, matrices) != 3:
+    listed = isinstance(matrices, list | tuple)
+    # Only the first item is read, as a list of matrices may be ragged or large.
+    if (len(matrices) and dimensions(name, matrices[0]) == 1) if listed else dimensions(name, matrices) != 3:
         raise ModelError(
-            f"{name} has shape {np.shape(matrices)}. Give a list with a {n_states} x {n_states} matrix "
+            f"{name} does not have three axes. Give a list with a {n_states} x {n_states} matrix "
             "for each parameter, even if there is only one."
         )
     if len(matrices) == 0:

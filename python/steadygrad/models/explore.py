@@ -79,6 +79,8 @@ def explore(
             np.r_[weights, tick_rate - exit_rates] / tick_rate,
             np.r_[flows, np.zeros(len(pairs))],
         )
+    else:
+        _check_sums(np.bincount(rows, weights, len(pairs))[pairs], states, choices)
     transitions, paid = (
         sp.csr_array((part, (rows, targets)), (len(pairs), n_states)) for part in (weights, flows)
     )
@@ -160,6 +162,20 @@ def _walk(
             ends.append(len(targets))
         limits.check_size("outcomes", len(targets), limits.NONZEROS)
     return states, np.diff(ends, prepend=0), np.asarray(targets), np.asarray(weights), np.asarray(rewards)
+
+
+def _check_sums(sums: Any, states: list[Any], actions: tuple[Any, ...]) -> None:
+    """Name the two usual slips. The engine refuses any other wrong sum."""
+    for pair in np.flatnonzero((sums == 0) | (sums > 1.5))[:1]:
+        remedy = (
+            "If these are rates, pass continuous=True."
+            if sums[pair]
+            else "Where nothing happens, or the action does not apply, yield (1, state, 0)."
+        )
+        state, action = states[pair // len(actions)], actions[pair % len(actions)]
+        raise ModelError(
+            f"The probabilities of outcomes({state!r}, {action!r}) sum to {sums[pair]:.6g}, not 1. {remedy}"
+        )
 
 
 def _steady_reward(reward_rate: Callable[[Any, Any], float], state: Any, action: Any) -> float:

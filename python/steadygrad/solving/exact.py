@@ -35,7 +35,9 @@ class Exact(Readable):
 
     def summary(self) -> Summary:
         title = "Exact gradient" if self.beta == 1 else f"Exact limit of the estimate at beta = {self.beta}"
-        facts = {"average reward": f"{self.average_reward:z.10g}"}
+        # An availability of 0.99999999999 must not read as 1.
+        digits = 14 if f"{abs(self.average_reward):.10g}" == "1" else 10
+        facts = {"average reward": f"{self.average_reward:z.{digits}g}"}
         return Summary(title, facts, {"gradient": self.gradient}, self.parameter_name, self.notes)
 
 
