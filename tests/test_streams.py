@@ -192,3 +192,26 @@ def test_a_stream_saved_in_format_1_opens_and_goes_on():
     times = np.arange(200.0)
     stream.update(np.cos(times[100:]), np.sin(times[100:]))
     np.testing.assert_allclose(stream.gradient, reference.mcg(np.cos(times)[:, None], np.sin(times), 0.9))
+
+
+@pytest.mark.parametrize("kind", [sg.policies.Tabular, sg.policies.Linear, sg.policies.MLP])
+def test_masks_step_by_step_equal_the_same_mask_in_the_policy(kind):
+    rng, spaces = np.random.default_rng(0), sg.Spaces(3, 3)
+    table = np.array([[True, True, False], [False, True, True], [True, True, True]])
+    plain = kind(spaces)
+    plain = plain.with_theta(0.2 * rng.normal(size=plain.n_parameters))
+    seen, rewards = rng.integers(2, size=400), rng.normal(size=400)
+    actions = seen + rng.integers(2, size=400)
+    fixed, stepwise = sg.POMDPG(kind(spaces, theta=plain.theta, mask=table), 0.8), sg.POMDPG(plain, 0.8)
+    fixed.update(seen, actions, rewards)
+    with pytest.raises(sg.ModelError, match="index 0"):
+        stepwise.update(0, 2, 1.0, mask=table[0])
+    stepwise.update(seen[0], actions[0], rewards[0], mask=table[seen[0]])
+    stepwise = pickle.loads(pickle.dumps(stepwise))
+    stepwise.update(seen[1:], actions[1:], rewards[1:], mask=table[seen[1:]])
+    for stream in (stepwise, sg.POMDPG(plain, 0.8).merge(stepwise)):
+        assert np.allclose(stream.gradient, fixed.gradient, atol=1e-12)
+        if kind is sg.policies.Tabular:  # observation 2 was never met
+            assert np.isinf(stream.stderr).tolist() == [False] * 6 + [True] * 3
+    with pytest.raises(sg.ModelError, match="first call"):
+        fixed.update(0, 0, 1.0, mask=table[0])

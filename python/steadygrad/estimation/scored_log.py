@@ -1,4 +1,4 @@
-"""The log of a network's steps, as scores for Algorithm 1."""
+"""The log of a network's steps, or of a table's under changing masks, as scores for Algorithm 1."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from .._core import engine
 from ..arguments import Floats
 from ..errors import ModelError
-from ..policies.masks import step_masks
+from ..policies.base import Policy, softmax
+from ..policies.masks import masked, step_masks
 from ..policies.network import Network
 from . import columns
 
@@ -21,15 +22,15 @@ _NOTHING_TAKEN = "No step of this call was taken."
 
 def take_steps(
     stream: Any,
-    policy: Network,
+    policy: Policy,
     observation: Any,
     action: Any,
     reward: Any,
     duration: Any,
     probability: Any,
     mask: Any,
-) -> None:
-    """Check every step, and then give them all to the engine's `Mcg`."""
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Check every step, give them all to the engine's `Mcg`, and return their observations and actions."""
     spaces, rewards = policy.spaces, columns.rewards(reward)
     steps = len(rewards)
     observations = _column("observation", observation, steps, spaces.n_observations, spaces.observation_size)
@@ -38,13 +39,13 @@ def take_steps(
     allowed = step_masks(mask, steps, spaces)
     if allowed is not None:
         _require(allowed[np.arange(steps), actions], "The action", "is one that the mask rules out")
-    at_once = max(1, _AT_ONCE // policy.n_parameters)
+    at_once = max(1, _AT_ONCE // max(policy.n_parameters, policy.tables[0].size if spaces.finite else 0))
 
     def pieces() -> Iterator[tuple[slice, Floats, Floats]]:
         for piece in (slice(first, first + at_once) for first in range(0, steps, at_once)):
             with np.errstate(all="ignore"):
-                scored = policy.scores(
-                    observations[piece], actions[piece], None if allowed is None else allowed[piece]
+                scored = _scores(
+                    policy, observations[piece], actions[piece], None if allowed is None else allowed[piece]
                 )
             yield piece, *scored
 
@@ -60,6 +61,20 @@ def take_steps(
     engine.check_steps(rewards, durations, columns.optional("probability", probability, steps), probabilities)
     for piece, scores, _ in kept or pieces():
         stream.update(scores, rewards[piece], durations[piece])
+    return observations, actions
+
+
+def _scores(policy: Policy, observations: Any, actions: Any, allowed: Any) -> tuple[Floats, Floats]:
+    """Each step's score, and the probability of its action."""
+    if not policy.spaces.finite:
+        assert isinstance(policy, Network)
+        return policy.scores(observations, actions, allowed)
+    (logits,), steps = policy.logits(), np.arange(len(actions))
+    chances = np.nan_to_num(softmax(masked(logits[observations], allowed)))
+    slopes = np.zeros((len(steps), *logits.shape))
+    slopes[steps, observations] = -chances
+    slopes[steps, observations, actions] += 1
+    return policy.pull_back_logits(slopes.reshape(len(steps), -1)), chances[steps, actions]
 
 
 def _column(name: str, values: Any, steps: int, count: int | None, size: int | None) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Algorithms 1 and 2 for a caller who owns the loop: a live system, or a log."""
 
+import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -171,6 +172,9 @@ class MCG(Stream):
 class POMDPG(Stream):
     """Algorithm 2, for steps that `policy` chose. With no `beta` it estimates the true gradient."""
 
+    #: To each cell of a table whose steps have masks. Its sums are by parameter, so they do not count these.
+    _visits: Floats | None = None
+
     def __init__(
         self, policy: Policy, beta: float | None = None, baseline: bool = True, control_rewards: bool = False
     ) -> None:
@@ -205,17 +209,19 @@ class POMDPG(Stream):
             reward: what followed the action.
             duration: how long the step took; the average is then per unit of time.
             probability: of the action, as logged, or its density. It is checked against the policy's.
-            mask: for vector observations, True for each action that was allowed.
+            mask: True for each action that was allowed. On finite spaces, the first call must have one.
         """
         if type(self._native) is engine.Mcg:
-            assert isinstance(self.policy, Network)
-            take_steps(self._native, self.policy, observation, action, reward, duration, probability, mask)
+            log = observation, action, reward, duration, probability, mask
+            cells = take_steps(self._native, self.policy, *log)
+            if self._visits is not None:
+                np.add.at(self._visits, cells, 1)
             return
         if mask is not None:
-            raise ModelError(
-                "On finite spaces, give the mask to the policy, as a table by observation. If it depends on "
-                "more than that, give sg.MCG the score of each step."
-            )
+            twin = self._for_masks()
+            twin.update(observation, action, reward, duration, probability, mask)
+            vars(self).update(vars(twin))
+            return
         if self._native.step(observation, action, reward, duration, probability):
             return
         rewards = columns.rewards(reward)
@@ -227,9 +233,48 @@ class POMDPG(Stream):
             columns.optional("probability", probability, len(rewards)),
         )
 
+    def result(self) -> Estimate:
+        if self._visits is None:
+            return super().result()
+        return TableScoring(self.policy).mark_unknown(super().result(), self._visits.ravel())
+
+    def merge(self, other: Self) -> Self:
+        has_masks = getattr(other, "_visits", None) is not None
+        if has_masks and self.steps == 0 and type(self._native) is engine.Pomdpg:
+            vars(self).update(vars(self._for_masks().merge(other)))
+            return self
+        super().merge(other)
+        if self._visits is not None and other._visits is not None:
+            self._visits = self._visits + other._visits
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind, made_from, saved = super().__reduce__()
+        return kind, made_from, saved if self._visits is None else (*saved, self._visits.copy())
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        if saved[0] == _FORMAT and len(saved) > 2:
+            vars(self).update(vars(self._for_masks()), _visits=saved[2])
+        super().__setstate__(saved)
+
+    def _for_masks(self) -> Self:
+        """An empty stream like this one that takes scores, since a masked step's is not its cell's."""
+        if self.steps:
+            raise ModelError(
+                "This stream began without masks. Give one from the first call, if only all True."
+            )
+        twin = copy.copy(self)
+        twin._scoring, twin._visits = (
+            Scoring(self.policy.parameter_name),
+            np.zeros(self.policy.tables[0].shape),
+        )
+        twin._native = engine.Mcg(twin._weighing(), self.policy.n_parameters)
+        return twin
+
     def _identity(self) -> tuple[Any, ...]:
         return (
             *super()._identity(),
+            type(self._native),
             type(self.policy),
             self.policy.theta.tobytes(),
             str(self.policy.spaces),
