@@ -15,6 +15,7 @@ namespace py = pybind11;
 void bind_finite_model(py::module_& module);
 void bind_finite_samplers(py::module_& module);
 void bind_callbacks(py::module_& module);
+void bind_learning(py::module_& module);
 void bind_runs(py::module_& module);
 void bind_streams(py::module_& module);
 void bind_simulators(py::module_& module);

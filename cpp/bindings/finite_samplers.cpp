@@ -58,8 +58,10 @@ void bind_finite_samplers(py::module_& module) {
       .def("follow", &follow);
   py::class_<StepwiseSampler, FiniteSampler, std::shared_ptr<StepwiseSampler>>(module, "StepwiseSampler",
                                                                                py::module_local())
-      .def(py::init([](std::shared_ptr<ModelTables> tables, const Tables& policy) {
-        return std::make_shared<StepwiseSampler>(std::move(tables), policy_from(policy));
+      .def(py::init([](std::shared_ptr<ModelTables> tables, const Tables& policy,
+                       const Array<double>& values) {
+        return std::make_shared<StepwiseSampler>(std::move(tables), policy_from(policy),
+                                                 std::vector(values.data(), values.data() + values.size()));
       }));
   py::class_<FusedSampler, FiniteSampler, std::shared_ptr<FusedSampler>>(module, "FusedSampler",
                                                                          py::module_local())

@@ -16,5 +16,6 @@ PYBIND11_MODULE(STEADYGRAD_MODULE, module) {
   bind_callbacks(module);
   bind_finite_model(module);
   bind_finite_samplers(module);
+  bind_learning(module);
   bind_solving(module);
 }

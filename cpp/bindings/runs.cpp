@@ -41,6 +41,23 @@ py::tuple groups_for(const Sampler& sampler, const Weighing& weighing, std::uint
   return py::make_tuple(std::move(groups), layout.scored, layout.slices);
 }
 
+/// One of the groups that an optimiser runs at one theta.
+Group witnessed_group(const Sampler& sampler, const Weighing& weighing, std::uint64_t seed,
+                      std::uint64_t stream, std::size_t lanes, std::uint64_t length, std::size_t rows,
+                      std::size_t times, std::optional<double> average, const Group* earlier) {
+  Group group({.seed = seed, .stream = stream, .lanes = lanes, .limit = length}, weighing, sampler.shape());
+  group.call_witness(rows, times);
+  if (average) group.guess_average(*average);
+  if (earlier != nullptr) group.take_over(*earlier);
+  return group;
+}
+
+py::tuple testimony(const Group& group) {
+  const auto& [unpaid, ceiling, sketch, diary] = group.witness();
+  return py::make_tuple(ceiling.best, ceiling.cycles, ceiling.at_best, copy_of(sketch.rows), sketch.steps,
+                        copy_of(diary.path));
+}
+
 std::vector<Batch> advance_groups(const Sampler& sampler, const std::vector<Group*>& groups,
                                   std::uint64_t steps, std::size_t slices, std::size_t threads,
                                   const py::function& on_progress) {
@@ -104,6 +121,7 @@ void bind_runs(py::module_& module) {
   module.attr("BATCHES") = kBatches;
   module.attr("LARGEST_REWARD") = kLargestReward;
   py::class_<Sampler, std::shared_ptr<Sampler>>(module, "Sampler", py::module_local())
+      .def_property_readonly("best_lanes", &Sampler::best_lanes)
       .def_property_readonly("size", &Sampler::size);
   py::class_<Batch>(module, "Batch", py::module_local())
       .def_readonly("baseline", &Batch::baseline)
@@ -113,11 +131,13 @@ void bind_runs(py::module_& module) {
       .def_property_readonly("lanes", [](const Group& group) { return group.plan().lanes; })
       .def_property_readonly("spectrum",
                              [](const Group& group) { return unpack(group.weigher().spectrum()); })
+      .def("testimony", &testimony)
       .def("advance_within", &advance_within)
       .def(pickled<Group>());
   module.def("lay_out", &groups_for, "sampler"_a, "weighing"_a, "steps"_a, "open_ended"_a = false,
              "chains"_a = 0, "mixing_time"_a = 0.0, "warms_up"_a = true, "seed"_a = 0, "first_stream"_a = 0,
              "fixed_lanes"_a = 0, "block"_a = 0);
+  module.def("witnessed_group", &witnessed_group);
   module.def("advance", &advance_groups);
   module.def("unpack", [](const std::vector<Batch*>& batches, const Weighing& weighing, std::size_t size,
                           double baseline) { return unpack(batches, weighing, size, baseline); });

@@ -66,7 +66,7 @@ def fit_critic(survey: Survey, n_observations: int | None, decay: float = 0.8) -
     affordable = min(survey.rewards.size // _STEPS_PER_FEATURE, _MOST_FEATURES)
     if size > affordable:
         return blank
-    critic = replace(blank, products=_products(size, affordable))
+    critic = replace(blank, products=products_for(size, affordable))
     monomials = size + len(critic.products)
     cells = n_observations if n_observations and monomials + n_observations <= affordable else 0
     length = min(len(survey.rewards), _MOST_ENTRIES // ((monomials + cells) * lanes))
@@ -85,7 +85,7 @@ def fit_critic(survey: Survey, n_observations: int | None, decay: float = 0.8) -
     return replace(critic, coefficients=weights[:monomials], table=weights[monomials:])
 
 
-def _products(size: int, affordable: int) -> tuple[tuple[int, int], ...]:
+def products_for(size: int, affordable: int) -> tuple[tuple[int, int], ...]:
     """All monomials up to the highest degree that fits, or else the squares."""
     most = min(affordable, _MOST_MONOMIALS)
     degree = max((d for d in range(2, _HIGHEST_DEGREE + 1) if comb(size + d, d) - 1 <= most), default=1)

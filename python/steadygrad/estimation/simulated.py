@@ -16,6 +16,8 @@ from .system import System
 _SHORTEST_SURVEY, _LONGEST_SURVEY = 64, 1 << 18
 #: Of the numbers that a survey keeps.
 _MOST_SURVEYED = 1 << 23
+#: Of a lane's hidden units over one horizon.
+_MOST_KEPT = 1 << 13
 
 
 class SimulatedSystem(System):
@@ -41,9 +43,17 @@ class SimulatedSystem(System):
             self.negligible = engine.Weighing.NEGLIGIBLE_IN_FLOAT
 
     def sampler(self, steps: int) -> Any:
+        return self._sampler(keeps_units=not self.probes)  # the ladder's horizons are long
+
+    def steady_sampler(self, horizon: int) -> Any:
+        return self._sampler(keeps_units=horizon * sum(getattr(self.policy, "hidden", ())) <= _MOST_KEPT)
+
+    def _sampler(self, keeps_units: bool) -> Any:
         environment = self.model.environment()
         critic = None if self.critic is None else self.critic.native()
-        return engine.SimulatedSampler(environment, self._actor(environment), critic, self.probes)
+        return engine.SimulatedSampler(
+            environment, self._actor(environment, keeps_units), critic, self.probes
+        )
 
     def tally_sampler(self, room: int) -> Any:
         """One that tallies up to `room` kinds of step in each batch."""
@@ -85,12 +95,11 @@ class SimulatedSystem(System):
             "nodes": survey.nodes[:, 0] if survey.nodes.size else None,
         }
 
-    def _actor(self, environment: Any) -> Any:
+    def _actor(self, environment: Any, keeps_units: bool) -> Any:
         policy = self.policy
         if not policy.spaces.finite:
             assert isinstance(policy, Network)
             features = () if policy.features is None else policy.features
-            keeps_units = not self.probes  # the ladder's horizons are long
             return engine.network_actor(environment, policy.hidden, policy.theta, features, keeps_units)
         *memory, actions = policy.tables
         if not environment.masks:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core import engine
+from ..arguments import Floats
 from ..errors import ModelError
 from ..models.base import Model, policy_for
 from ..models.chain import MarkovChain
@@ -40,6 +41,10 @@ class System(ABC):
     def follow(self, steps: int, seed: int) -> dict[str, Any]:
         """The arrays of a `Path`."""
 
+    @abstractmethod
+    def steady_sampler(self, horizon: int) -> Any:
+        """One whose steps carry their rewards, and whose chains can go on under another theta."""
+
     def edge_sampler(self, most_edges: int) -> Any | None:
         """One that reports each step as an edge between Markov states, if there are few enough edges."""
         return None
@@ -58,8 +63,9 @@ class FiniteSystem(System):
 
     model: FiniteModel
 
-    def __init__(self, model: FiniteModel, policy: Policy | None) -> None:
-        self.model, self.policy = model, policy
+    def __init__(self, model: FiniteModel, policy: Policy | None, values: Floats | None = None) -> None:
+        """`values` of the states are a critic for `steady_sampler`."""
+        self.model, self.policy, self.values = model, policy, values
         self.tables = () if policy is None else policy.tables
         if policy is None:
             assert isinstance(model, MarkovChain)
@@ -70,6 +76,9 @@ class FiniteSystem(System):
     def sampler(self, steps: int) -> Any:
         fused = engine.fuse(self.model.native, self.tables, engine.edges_worth_fusing(steps), False)
         return fused or self.stepwise_sampler()
+
+    def steady_sampler(self, horizon: int) -> Any:
+        return self.stepwise_sampler(self.values)
 
     def edge_sampler(self, most_edges: int) -> Any | None:
         return engine.fuse(self.model.native, self.tables, most_edges, True)
@@ -86,10 +95,15 @@ class FiniteSystem(System):
         observations = memory_cells.astype(np.int64) // len(self.tables[1]) % self.model.n_observations
         return path | {"observations": observations, "actions": actions, "nodes": rows}
 
-    def stepwise_sampler(self) -> Any:
-        if engine.ModelTables not in self.model.cache:
-            self.model.cache[engine.ModelTables] = engine.ModelTables(self.model.native, self.policy is None)
-        return engine.StepwiseSampler(self.model.cache[engine.ModelTables], self.tables)
+    def stepwise_sampler(self, values: Floats | None = None) -> Any:
+        return engine.StepwiseSampler(model_tables(self.model), self.tables, () if values is None else values)
+
+
+def model_tables(model: FiniteModel) -> Any:
+    """The engine's tables for drawing the model's moves and observations."""
+    if engine.ModelTables not in model.cache:
+        model.cache[engine.ModelTables] = engine.ModelTables(model.native, model.spaces is None)
+    return model.cache[engine.ModelTables]
 
 
 def system_for(model: Model, policy: Policy | None, *, must_mix: bool = True) -> System:

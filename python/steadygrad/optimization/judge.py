@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..errors import ConvergenceError
+from ..errors import ConvergenceError, ModelError
 from ..estimation.estimate import estimate
 from ..models.base import Model
 from ..models.finite import FiniteModel
@@ -31,6 +31,11 @@ class Verdict:
     candidate: Candidate
     reward: float
     stderr: float | None = None
+
+
+def says_unstable(error: ModelError) -> bool:
+    """Whether the engine gave up on a state that overflowed."""
+    return "the system is unstable" in str(error)
 
 
 def affordable(model: Model, seconds: float | None) -> bool:
@@ -83,7 +88,12 @@ class Judge:
                 return solved if solved.reward >= self._to_beat.reward else self._to_beat
         if answer is self._start:
             return self._sampled(answer, 1)
-        old = self._sampled(self._start, 1 / 4)
+        try:
+            old = self._sampled(self._start, 1 / 4, beta=0)  # quick, and only for the comparison
+        except ModelError as error:
+            if not says_unstable(error):
+                raise
+            old = Verdict(self._start, -math.inf, 0.0)
         new = self._sampled(answer, 2 / 3)
         if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
             return new
@@ -94,15 +104,19 @@ class Judge:
             return Verdict(*self._run.solved)
         return Verdict(candidate, SteadyState(*pair(self._run.model, candidate)).average_reward)
 
-    def _sampled(self, candidate: Candidate, share: float) -> Verdict:
+    def _sampled(self, candidate: Candidate, share: float, beta: float | None = None) -> Verdict:
         """A fresh run on this share of what is left, and no longer than the search took."""
         run = self._run
         seconds = min(self._deadline - time.perf_counter(), max(time.perf_counter() - run.began, 0.5))
         steps = min(self._steps - run.steps_taken, max(run.steps_taken, 10**5))
+        # A run under a clock takes several tries to find its length, so it has none where time is ample.
+        expected = (time.perf_counter() - run.began) * steps / max(run.steps_taken, 1)
+        hurried = self._deadline - time.perf_counter() < 4 * expected
         result = estimate(
             *pair(run.model, candidate),
             steps=max(int(share * steps), _FEWEST_STEPS),
-            seconds=max(0.9 * share * seconds, 1e-3) if self._deadline < math.inf else None,
+            seconds=max(0.9 * share * seconds, 1e-3) if hurried else None,
+            beta=beta,
             seed=run.fresh_seed(),
             threads=run.threads,
             executor=run.executor,

@@ -24,9 +24,15 @@ from .fit import Fit
 from .history import History
 from .judge import Judge, Verdict, affordable
 from .run import FLAT, Run, Stop
+from .sampling.conjpomdp import conjpomdp
+from .sampling.natural import sampled
+from .sampling.olpomdp import olpomdp
 
 METHODS: dict[str, Callable[[Run], str]] = {
     "exact": exact,
+    "sampled": sampled,
+    "conjpomdp": conjpomdp,
+    "olpomdp": olpomdp,
 }
 
 #: With no budget, a run has this many seconds, or the time of this many solves if that is longer.

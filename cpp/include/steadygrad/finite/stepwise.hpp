@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "steadygrad/finite/policy.hpp"
@@ -30,8 +31,16 @@ struct ModelTables {
 
 class StepwiseSampler final : public FiniteSampler {
  public:
-  StepwiseSampler(std::shared_ptr<const ModelTables> tables, const TablePolicy& policy)
-      : tables_(std::move(tables)), model_(tables_->model.get()), is_chain_(policy.is_chain()) {
+  /// With a critic's `values` of the states, `sample` gives reward + V(next) - V(now) for each reward.
+  StepwiseSampler(std::shared_ptr<const ModelTables> tables, const TablePolicy& policy,
+                  std::vector<double> values = {})
+      : tables_(std::move(tables)),
+        model_(tables_->model.get()),
+        is_chain_(policy.is_chain()),
+        values_(std::move(values)) {
+    if (!values_.empty() && std::cmp_not_equal(values_.size(), model_->states())) {
+      refuse("Give a value for each state.");
+    }
     policy.check_against(*model_);
     actions_ = alias_table(policy.actions);
     memory_ = alias_table(policy.memory);
@@ -51,8 +60,15 @@ class StepwiseSampler final : public FiniteSampler {
 
   void sample(Chains& chains, std::size_t steps, Tape& tape) const override {
     Work work(chains, tape.lanes);
+    std::vector<double> before(values_.empty() ? 0 : tape.lanes);
     for (std::size_t t = 0, first = tape.extend(steps); t < steps; ++t, first += tape.lanes) {
+      for (std::size_t lane = 0; lane < before.size(); ++lane) before[lane] = values_[work.states[lane]];
       step(chains.random, work, tape, first);
+      double* const rewards = &tape.rewards[first];
+      if (tape.diary != nullptr) note(work, rewards, *tape.diary);
+      for (std::size_t lane = 0; lane < before.size(); ++lane) {
+        rewards[lane] += values_[work.states[lane]] - before[lane];
+      }
     }
   }
 
@@ -86,6 +102,15 @@ class StepwiseSampler final : public FiniteSampler {
     std::vector<const AliasTable<std::uint32_t>::Slot*> sights;
     std::vector<const AliasTable<std::uint32_t, double>::Slot*> moves;
   };
+
+  /// The path has two rows: the state entered, and the reward.
+  void note(const Work& work, const double* rewards, Diary& diary) const {
+    if (!values_.empty()) diary.rewards.insert(diary.rewards.end(), rewards, rewards + work.lanes);
+    if (diary.room == 0) return;
+    --diary.room;
+    diary.path.insert(diary.path.end(), work.states, work.states + work.lanes);
+    diary.path.insert(diary.path.end(), rewards, rewards + work.lanes);
+  }
 
   /// Each phase finds all the lanes' slots before it reads any, so that their cache misses overlap.
   void step(Random& random, Work& work, Tape& tape, std::size_t first) const {
@@ -167,6 +192,7 @@ class StepwiseSampler final : public FiniteSampler {
   std::shared_ptr<const ModelTables> tables_;
   const FiniteModel* model_;
   bool is_chain_;
+  std::vector<double> values_;
   AliasTable<std::uint32_t> actions_, memory_;
   std::uint32_t nodes_ = 0;
   StepShape shape_;

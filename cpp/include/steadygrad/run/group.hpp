@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "steadygrad/run/witness.hpp"
 #include "steadygrad/weigh/weigher.hpp"
 
 namespace steadygrad {
@@ -59,6 +60,25 @@ class Group {
     return weigh(sampler, steps, watcher);
   }
 
+  /// Before the first step: calls a witness, with this many rows in its sketch and times in its diary.
+  void call_witness(std::size_t rows, std::size_t times) {
+    constexpr std::size_t kMostInARow = 8;
+    witness_.diary.room = times;
+    witness_.unpaid.resize(plan_.lanes);
+    witness_.sketch.rows.resize(rows * tape_.shape.size);
+    if (rows > 0) witness_.sketch.gap = 1 + (plan_.limit / (rows * kMostInARow));
+  }
+
+  /// Before the first step: goes on from where another group's chains stand, with random numbers of its own.
+  /// The two samplers must differ only in theta, and keep positions that do not depend on it.
+  void take_over(const Group& earlier) {
+    chains_ = earlier.chains_;
+    chains_.random = Random(plan_.seed, plan_.stream);
+    witness_.unpaid = earlier.witness_.unpaid;
+  }
+
+  void guess_average(double reward) { weigher_.guess_average(reward); }
+
   /// For a group that must wait its turn.
   void release_spare_memory() { tape_.release_spare_memory(); }
 
@@ -69,8 +89,11 @@ class Group {
 
   [[nodiscard]] const GroupPlan& plan() const { return plan_; }
   [[nodiscard]] const Weigher& weigher() const { return weigher_; }
+  [[nodiscard]] const Witness& witness() const { return witness_; }
 
-  void members(auto& visit) { visit(plan_, hold_, sampled_, chains_, tape_, weigher_, warm_, batch_, owed_); }
+  void members(auto& visit) {
+    visit(plan_, hold_, sampled_, chains_, tape_, weigher_, witness_, warm_, batch_, owed_);
+  }
 
  private:
   static constexpr std::size_t kBlockBytes = std::size_t{1} << 18U;
@@ -100,7 +123,7 @@ class Group {
       while (tape_.length < block + hold_ && sampled_ < plan_.limit) {
         const auto more =
             std::min<std::uint64_t>({block + hold_ - tape_.length, plan_.limit - sampled_, slice()});
-        sampler.sample(chains_, more, tape_);
+        witness_.sample(sampler, chains_, more, tape_);
         sampled_ += more;
         watcher(more * plan_.lanes);
       }
@@ -117,6 +140,7 @@ class Group {
   Chains chains_;
   Tape tape_;
   Weigher weigher_;
+  Witness witness_;
   bool warm_ = false;
   /// The batch under way, and the steps of each lane that it still needs.
   Batch batch_;

@@ -33,6 +33,19 @@ struct Legend {
   std::size_t size = 0;
 };
 
+/// What a sampler can tell of its steps beside the tape.
+struct Diary {
+  /// The rewards as they were paid, if the tape has a critic's residuals in their place. The reader clears
+  /// it.
+  std::vector<double> rewards;
+  /// For a critic to learn from, by time, row and lane: the state entered, its observation's first row, the
+  /// reward and the duration. `room` more times are wanted.
+  std::vector<double> path;
+  std::size_t room = 0;
+
+  void members(auto& visit) { visit(rewards, path, room); }
+};
+
 /// Steps that have been sampled but not yet weighed. Step t of a lane has the index t * lanes + lane.
 struct Tape {
   StepShape shape;
@@ -45,6 +58,8 @@ struct Tape {
   Table<float> records;
   /// The sampler's, if it has one. It is not part of the saved state.
   const Legend* legend = nullptr;
+  /// Nor is this, which is set only while someone reads it.
+  Diary* diary = nullptr;
 
   [[nodiscard]] double reward(std::size_t step) const {
     return legend != nullptr ? legend->rewards[cells[step]] : rewards[step];

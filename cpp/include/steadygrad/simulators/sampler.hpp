@@ -83,6 +83,7 @@ class SimulatedSampler final : public Sampler {
       check("reward", lanes.rewards, count, -kLargestReward);
       if (sizes_.durations) check("duration", lanes.durations, count, 0);
       watch(lanes);
+      if (tape.diary != nullptr) note(chains, lanes, *tape.diary);
       for (std::size_t i = 0; sizes_.endings && i < count; ++i) {
         if (lanes.ended[i] != 0) chains.position[i] = 0;
       }
@@ -99,6 +100,17 @@ class SimulatedSampler final : public Sampler {
 
  private:
   [[nodiscard]] std::size_t state_rows() const { return sizes_.state_size + sizes_.private_size; }
+
+  void note(const Chains& chains, const Lanes& lanes, Diary& diary) const {
+    if (critic_) diary.rewards.insert(diary.rewards.end(), lanes.rewards, lanes.rewards + lanes.count);
+    if (diary.room == 0) return;
+    --diary.room;
+    diary.path.insert(diary.path.end(), chains.state.data(),
+                      chains.state.data() + (shown_rows() * lanes.count));
+    for (const double* row : {lanes.observations, lanes.rewards, lanes.durations}) {
+      diary.path.insert(diary.path.end(), row, row + lanes.count);
+    }
+  }
 
   /// Writes the values to the first row of `judged`, and the features from its third.
   static void judge(const Critic& critic, const Chains& chains, const Lanes& lanes, Table<double>& judged) {

@@ -35,6 +35,12 @@ class Weigher {
   [[nodiscard]] std::span<const double> trace() const { return trace_.values(); }
   void reset_trace() { trace_.reset(); }
 
+  /// The first batch's baseline. It has no weight in the later ones.
+  void guess_average(double reward) {
+    average_ = reward;
+    elapsed_ = 1e-100;
+  }
+
   [[nodiscard]] Batch open_batch() const {
     return {.sums = Table<double>(copies_ * size_), .baseline = average_};
   }

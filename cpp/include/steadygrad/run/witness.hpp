@@ -1,0 +1,98 @@
+// What an optimiser needs to know of a run beside its sums.
+#pragma once
+
+#include <Eigen/Core>
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "steadygrad/sample/sampler.hpp"
+
+namespace steadygrad {
+
+/// How often a run earned the most that it ever did. A cycle ends with a step that takes time, so it is a
+/// step of most systems and an episode of some; what it earns is its reward over that time.
+struct Ceiling {
+  double best = -std::numeric_limits<double>::infinity();
+  std::uint64_t cycles = 0, at_best = 0;
+
+  /// Looks at the steps of a tape from `first` on, and their `paid` rewards. `unpaid` has each lane's reward
+  /// in its open cycle.
+  void see(const Tape& tape, std::size_t first, const double* paid, std::vector<double>& unpaid) {
+    if (!tape.shape.durations) {
+      const auto rewards = Eigen::ArrayXd::Map(paid, (tape.length - first) * tape.lanes);
+      raise(rewards.maxCoeff());
+      at_best += (rewards == best).count();
+      cycles += rewards.size();
+      return;
+    }
+    for (std::size_t step = first * tape.lanes; step < tape.length * tape.lanes;) {
+      for (double& reward : unpaid) {
+        reward += *paid++;
+        const double duration = tape.durations[step++];
+        if (duration == 0) continue;
+        raise(reward / duration);
+        at_best += reward / duration == best ? 1 : 0;
+        ++cycles;
+        reward = 0;
+      }
+    }
+  }
+
+  void raise(double earned) {
+    if (earned <= best) return;
+    best = earned;
+    at_best = 0;
+  }
+};
+
+/// Sums of the scores of a few evenly spaced steps. Scores are uncorrelated, so the outer products of the
+/// rows add up to an estimate of `steps` times the Fisher information.
+struct Sketch {
+  std::vector<double> rows;
+  std::uint64_t gap = 1, times_seen = 0, steps = 0;
+
+  void see(const Tape& tape, std::size_t first, const PullBack& network) {
+    const std::size_t size = tape.shape.size;
+    const std::size_t width = tape.shape.record * tape.lanes;
+    const std::vector<double> ones(tape.lanes, 1.0);
+    Tape one;
+    one.shape = tape.shape;
+    one.lanes = tape.lanes;
+    one.extend(1);
+    for (std::size_t time = first + ((gap - (times_seen % gap)) % gap); time < tape.length; time += gap) {
+      std::copy_n(&tape.records[time * width], width, one.records.data());
+      const std::size_t row = (steps / tape.lanes) % (rows.size() / size);
+      network.add(one, 1, ones, 1, 1, {&rows[row * size], size});
+      steps += tape.lanes;
+    }
+    times_seen += tape.length - first;
+  }
+
+  void members(auto& visit) { visit(rows, gap, times_seen, steps); }
+};
+
+/// Does nothing unless it has lanes.
+struct Witness {
+  std::vector<double> unpaid;
+  Ceiling ceiling;
+  Sketch sketch;
+  Diary diary;
+
+  /// Samples `steps` more steps of each lane, and looks at them.
+  void sample(const Sampler& sampler, Chains& chains, std::size_t steps, Tape& tape) {
+    tape.diary = unpaid.empty() ? nullptr : &diary;
+    sampler.sample(chains, steps, tape);
+    if (std::exchange(tape.diary, nullptr) == nullptr) return;
+    const std::size_t first = tape.length - steps;
+    ceiling.see(tape, first, diary.rewards.empty() ? &tape.rewards[first * tape.lanes] : diary.rewards.data(),
+                unpaid);
+    diary.rewards.clear();
+    if (!sketch.rows.empty()) sketch.see(tape, first, *sampler.pull_back());
+  }
+
+  void members(auto& visit) { visit(unpaid, ceiling, sketch, diary); }
+};
+
+}  // namespace steadygrad

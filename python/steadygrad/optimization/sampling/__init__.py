@@ -1,0 +1,1 @@
+"""The methods that climb by simulation, and what they share."""

@@ -1,0 +1,72 @@
+"""The method "sampled": natural gradient ascent that sets its own step, batch and horizon."""
+
+import math
+
+import numpy as np
+
+from ...policies import Tabular
+from ..candidates import Candidate, theta_of
+from ..run import Run
+from .ascent import Ascent
+from .moves import moved
+from .pace import LONGEST
+
+_MOMENTUM = 0.5
+#: A direction that is all noise still gets a step as if it were this clear.
+_LEAST_CLARITY = 0.04
+#: Further attempts may take this many steps, and this share of the budget.
+_MOST_ATTEMPTS, _ATTEMPT_STEPS, _ATTEMPT_SHARE = 4, 1 << 21, 1 / 4
+#: A climb has stalled if this many readings gain less than this share of the way ahead, or behind.
+_STRETCH, _STALL = 4, 0.15
+
+
+def sampled(run: Run) -> str:
+    """The first steps are noisy and choose the hill, so a climb that soon stalls is tried again."""
+    start, climbs = run.candidate, [_Climb(run, run.candidate)]
+    retries = run.steps_in_all == run.steps_taken and not isinstance(start, Tabular)
+    while retries and run.steps_taken < min(_ATTEMPT_STEPS, _ATTEMPT_SHARE * climbs[-1].ascent.budget()):
+        climbs[-1].step()
+        if climbs[-1].has_stalled():
+            if len(climbs) == _MOST_ATTEMPTS:
+                break
+            climbs.append(_Climb(run, start))
+    best = max(climbs, key=_Climb.height)
+    if best is not climbs[-1]:
+        best.ascent.walk.restart()
+    while True:
+        best.step()
+
+
+class _Climb:
+    def __init__(self, run: Run, start: Candidate) -> None:
+        self.ascent, self._candidate = Ascent(run, start, with_critic=True), start
+        self._step = np.zeros(len(theta_of(start)))
+        self._rewards: list[float] = []
+        self._best = -math.inf
+
+    def step(self) -> None:
+        """A step has a set KL divergence, which is the smaller the more of its direction is noise."""
+        reading, metric, bearing = self.ascent.look(self._candidate)
+        pace = self.ascent.pace
+        pace.steer(bearing.slope(self._step), reading.steps)
+        length = pace.radius * math.sqrt(max(pace.clarity, _LEAST_CLARITY))
+        direction = bearing.natural / metric.length(bearing.natural)
+        if (last := metric.length(self._step)) > 0:
+            direction += _MOMENTUM * self._step / last
+        self._step = metric.restrained(direction * (length / metric.length(direction)), length / LONGEST)
+        self._candidate = moved(self.ascent.walk, reading.candidate, self._step, self.ascent.run.bounds)
+        self._rewards.append(reading.reward)
+        self._best = max(self._best, reading.best)
+
+    def height(self) -> float:
+        latest = self._rewards[-_STRETCH:]
+        return sum(latest) / len(latest) if latest else -math.inf
+
+    def has_stalled(self) -> bool:
+        """After a clear gain, and well below the best that a step or an episode has earned."""
+        if len(self._rewards) < 3 * _STRETCH:
+            return False
+        latest, height = np.array(self._rewards[-2 * _STRETCH :]), self.height()
+        gain, left = height - self._rewards[0], self._best - height
+        progress = height - latest[:_STRETCH].mean()
+        return bool(gain > 3 * latest.std() and left > 0.02 * gain and progress < _STALL * min(gain, left))

@@ -1,0 +1,205 @@
+"""Chains that carry on while theta changes under them, so that they warm up only once."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ..._core import engine
+from ...errors import ModelError
+from ...estimation.estimate import workers_for
+from ...estimation.memory import memory_of
+from ...estimation.runs import Sample
+from ...estimation.system import system_for
+from ...estimation.totals import Channels, Totals
+from ...estimation.workers import Job
+from ...models.simulated import SimulatedModel
+from ..candidates import Candidate, pair
+from ..judge import says_unstable
+from ..run import OUT_OF_TIME, Run, Stop
+from .coach import coach_for
+from .reading import Reading
+
+#: A seed, the groups to go on from, and the average reward.
+Mark = tuple[int, list[Any], float | None]
+
+_BATCHES = 8
+#: A step budget is shared among few enough lanes for each to take this many.
+_LANE_STEPS = 1 << 14
+#: Few lanes make short batches that still see far ahead. More are quicker, once batches are long.
+_FIRST_LANES = 16
+#: A further group is worth a thread once each has this many steps, and its lanes this many horizons.
+_GROUP_STEPS, _GROUP_HORIZONS = 1 << 15, 8
+_FEW_GROUPS, _MOST_GROUPS = 4, 256
+_WARM_UP = 16
+#: Of the numbers in all the batches' sums, and in a sketch.
+_MOST_SUMS, _MOST_SKETCHED = 1 << 23, 1 << 22
+_FEWEST_ROWS, _MOST_ROWS = 64, 512
+_NEGLIGIBLE = 0.01
+#: The system's memory is measured once in this many readings, when they are long enough to repay it.
+_MEMORY_GAP, _MEMORY_STEPS = 4, 1 << 14
+#: A critic that has not come by this step may never come.
+_CRITIC_STEPS = 1 << 20
+#: Chains start again if they fall this many times further below the best reward than they were at first.
+_RUNAWAY = 100.0
+
+
+class Diverged(ModelError):
+    """The state overflowed. The chains will start again."""
+
+
+class Walk:
+    """Takes readings within a run's budget."""
+
+    def __init__(self, run: Run, start: Candidate, with_critic: bool) -> None:
+        self._run, self._workers = run, workers_for(run.threads, run.executor)
+        self._candidate, self._system = start, system_for(*pair(run.model, start))
+        self._coach = coach_for(run.model) if with_critic else None
+        self.lanes = self._system.fixed_lanes or _power_of_2(min(run.steps_left / _LANE_STEPS, _FIRST_LANES))
+        self._groups: list[Any] = []
+        self._average: float | None = None
+        self._rate, self._readings = math.inf, 0
+        self._top = self._tolerated = 0.0
+        self.read(start, _WARM_UP * self.lanes, (1.0,))
+
+    def join(self, candidate: Candidate) -> None:
+        """Raises `ModelError` if `candidate` cannot be sampled."""
+        if candidate is not self._candidate:
+            self._system, self._candidate = system_for(*pair(self._run.model, candidate)), candidate
+
+    def restart(self) -> None:
+        """Give up the chains, so that the next reading starts new ones."""
+        self._groups, self._average = [], None
+
+    def mark(self) -> Mark:
+        """Readings from one mark start at the same place, with the same random numbers."""
+        return self._run.fresh_seed(), self._groups, self._average
+
+    def affordable(self) -> float:
+        """The steps that the budget still has room for."""
+        return min(self._run.steps_left, self._rate * max(self._run.seconds_left, 1e-9))
+
+    def read(
+        self, candidate: Candidate, steps: float, horizons: tuple[float, ...], mark: Mark | None = None
+    ) -> Reading:
+        """About `steps` steps, weighed at beta = 1 - 1 / horizon for each of the rising `horizons`."""
+        run, began = self._run, time.perf_counter()
+        run.check(_BATCHES * self.lanes)
+        self.join(candidate)
+        system = self._coach.coached(self._system) if self._coach else self._system
+        job = Job(system, "steady_sampler", int(horizons[-1]))
+        steps = min(steps, run.steps_left, self._rate * max(run.seconds_left, 1e-9) / 2)
+        wide = job.sampler.best_lanes
+        if not (mark or system.fixed_lanes) and self.lanes < wide <= steps / (_GROUP_HORIZONS * horizons[-1]):
+            self.lanes, self._groups = wide, []
+        count = self._group_count(steps, horizons[-1], job.sampler.size)
+        length = max(_BATCHES, int(steps) // (count * self.lanes))
+        steps, self._readings = length * count * self.lanes, self._readings + 1
+        channels = Channels(system.scoring, tuple(1 - 1 / horizon for horizon in horizons), system.durations)
+        # With a critic, what matters is the memory of its errors, which the spectrum overstates.
+        unaided = system is self._system and (not self._coach or run.steps_taken >= _CRITIC_STEPS)
+        listens = unaided and self._readings % _MEMORY_GAP == 0 and steps >= _MEMORY_STEPS
+        weighing = channels.weighing(negligible=_NEGLIGIBLE, spectrum=listens)
+        groups = self._groups_for(job, weighing, count, length, mark or self.mark())
+        batches = self._advance(job, groups, length)
+        baseline = batches[0].baseline
+        sums, sizes = engine.unpack(batches, weighing, job.sampler.size, baseline)
+        totals = channels.totals(sums, sizes, baseline)
+        memory = memory_of(*Sample(totals, 0, groups).spectrum()) if listens else 0.0
+        reading = self._reading(totals, groups, job.sampler.size, memory)
+        self._carry_on(reading, groups)
+        self._rate = steps / (time.perf_counter() - began)
+        return reading
+
+    def _groups_for(self, job: Job, weighing: Any, count: int, length: int, mark: Mark) -> list[Any]:
+        (seed, earlier, average), lanes = mark, self.lanes
+        rows = 0 if job.system.scoring.has_cells else min(-(-_sketch_rows(job.sampler.size) // count), length)
+        # The critic needs long paths more than many, so the first groups keep all of its steps.
+        wanted = self._coach.wanted(self._run.steps_taken) // lanes if self._coach else 0
+        times = min(wanted, length)
+        return [
+            engine.witnessed_group(
+                job.sampler,
+                weighing,
+                seed,
+                k,
+                lanes,
+                length,
+                rows,
+                times if (k + 1) * times <= wanted else 0,
+                average,
+                earlier[k % len(earlier)] if earlier else None,
+            )
+            for k in range(count)
+        ]
+
+    def _advance(self, job: Job, groups: list[Any], length: int) -> list[Any]:
+        try:
+            return self._workers.advance(job, groups, length, max(1, _BATCHES // len(groups)), self._spend)
+        except ModelError as error:
+            if not says_unstable(error):
+                raise
+            self.restart()
+            self._run.spend(sum(group.steps for group in groups))
+            raise Diverged(str(error)) from None
+
+    def _reading(self, totals: Totals, groups: list[Any], size: int, memory: float) -> Reading:
+        bests, cycles, at_bests, sketches, sketched, diaries = zip(
+            *(g.testimony() for g in groups), strict=True
+        )
+        if self._coach and diaries[0].size:
+            self._coach.learn([diary for diary in diaries if diary.size], self.lanes, self._run.steps_taken)
+        best, steps = max(bests), int(totals.steps)
+        at_best = sum(count for count, own in zip(at_bests, bests, strict=True) if own == best)
+        reward, stderr = totals.average_reward() if sum(cycles) else (math.nan, math.nan)
+        gradients = (totals.gradients() if sum(cycles) else totals.weighed) / steps
+        return Reading(
+            steps,
+            reward,
+            stderr,
+            best,
+            sum(cycles),
+            at_best,
+            self._candidate,
+            gradients.reshape(-1, _BATCHES, *gradients.shape[1:]).sum(axis=0),
+            at_best == sum(cycles) and getattr(self._candidate, "reward_jacobian", None) is None,
+            memory,
+            totals.visits,
+            np.concatenate(sketches).reshape(-1, size) / math.sqrt(max(sum(sketched), 1)),
+        )
+
+    def _carry_on(self, reading: Reading, groups: list[Any]) -> None:
+        """Unless the chains are running away, as an unstable policy's do: their backlog would hide a cure."""
+        self._groups = groups
+        if not reading.cycles:
+            return
+        self._average = reading.reward
+        if reading.is_flat or not isinstance(self._run.model, SimulatedModel):
+            return
+        if not self._tolerated:
+            self._top, self._tolerated = reading.best, _RUNAWAY * max(reading.best - reading.reward, 0)
+        elif self._top - reading.reward > self._tolerated:
+            self.restart()
+            self._tolerated *= 2
+
+    def _group_count(self, steps: float, horizon: float, size: int) -> int:
+        """A power of 2. Past a few, each group must be worth sending to another machine."""
+        if self._system.fixed_lanes:
+            return 1
+        worthwhile = steps / max(_GROUP_STEPS, _GROUP_HORIZONS * horizon * self.lanes)
+        count = min(worthwhile, max(_FEW_GROUPS, worthwhile / 8), _MOST_GROUPS, _MOST_SUMS / (8 * size))
+        return _power_of_2(count)
+
+    def _spend(self, steps: int) -> None:
+        self._run.spend(steps)
+        if self._run.seconds_left <= 0:
+            raise Stop(OUT_OF_TIME)
+
+
+def _power_of_2(most: float) -> int:
+    return 1 << (max(1, int(most)).bit_length() - 1)
+
+
+def _sketch_rows(size: int) -> int:
+    return max(8, min(max(_FEWEST_ROWS, 6 * size), _MOST_ROWS, _MOST_SKETCHED // size))
