@@ -16,7 +16,7 @@ BATCH_METHODS = METHODS[:2]
 
 
 def two_rooms(scale=1.0, shift=0.0):
-    """Action 1 pays 0.2 in the first room, and action 0 leads to the second, which pays 1. The best is 2/3."""
+    """Action 1 pays 0.2 in the first room; action 0 leads to the second, which pays 1. The best is 2/3."""
     transitions = [[[0, 1], [0.5, 0.5]], [[1, 0], [1, 0]]]
     return sg.POMDP(transitions, scale * np.array([[0, 0.2], [1, 1]]) + shift)
 
@@ -45,7 +45,8 @@ def test_call_admission_looks_far_enough_ahead():
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
 def test_the_scale_and_shift_of_rewards_change_nothing(method, scale, shift):
     plain, other = (
-        sg.optimize(model, method=method, steps=3e4, seed=1) for model in (two_rooms(), two_rooms(scale, shift))
+        sg.optimize(model, method=method, steps=3e4, seed=1)
+        for model in (two_rooms(), two_rooms(scale, shift))
     )
     assert plain.average_reward > 0.62
     np.testing.assert_allclose(other.theta, plain.theta, atol=1e-4)
@@ -144,9 +145,8 @@ def test_criss_cross_beats_the_best_threshold_rule():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_equal_rewards_leave_theta_alone(method):
-    model = sg.problems.linear_gaussian()
     constant = sg.Simulator(
-        lambda state, action, rng: (state, 0.1), lambda rng: 0, n_actions=2, n_observations=1, compile=False
+        lambda state, action, rng: (state, 0.1), 0, n_actions=2, n_observations=1, compile=False
     )
     assert not sg.optimize(constant, method=method, steps=5000, seed=0).theta.any()
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import ConvergenceError, ModelError
-from ..estimation.estimate import estimate
 from ..models.base import Model
 from ..models.finite import FiniteModel
 from ..solving.steady import SteadyState
 from .candidates import Candidate, pair
+from .fresh import fresh_reward, says_unstable
 from .run import Run
 
 #: Exact answers are affordable up to this many transitions, where a solve takes about a second,
@@ -19,7 +19,7 @@ _MOST_ENTRIES = 3_000_000
 _FEW_ENTRIES, _ENTRIES_A_SECOND = 200_000, 100_000
 #: The part of the budget that is kept for fresh runs.
 _SHARE = 0.1
-_FEWEST_STEPS = 100
+_FEWEST_STEPS, _USUAL_STEPS = 100, 10**5
 #: A lead of this many standard errors did not come from the choosing.
 _CLEAR = 4
 
@@ -31,11 +31,6 @@ class Verdict:
     candidate: Candidate
     reward: float
     stderr: float | None = None
-
-
-def says_unstable(error: ModelError) -> bool:
-    """Whether the engine gave up on a state that overflowed."""
-    return "the system is unstable" in str(error)
 
 
 def affordable(model: Model, seconds: float | None) -> bool:
@@ -86,15 +81,10 @@ class Judge:
             with suppress(ConvergenceError):
                 solved = self._solved(answer)
                 return solved if solved.reward >= self._to_beat.reward else self._to_beat
+        self._rate = self._run.steps_taken / (time.perf_counter() - self._run.began)
         if answer is self._start:
             return self._sampled(answer, 1)
-        try:
-            old = self._sampled(self._start, 1 / 4, beta=0)  # quick, and only for the comparison
-        except ModelError as error:
-            if not says_unstable(error):
-                raise
-            old = Verdict(self._start, -math.inf, 0.0)
-        new = self._sampled(answer, 2 / 3)
+        old, new = self._tried(self._start, 1 / 4), self._tried(answer, 2 / 3)
         if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
             return new
         return self._sampled(answer if new.reward >= old.reward else self._start, 1)
@@ -104,23 +94,19 @@ class Judge:
             return Verdict(*self._run.solved)
         return Verdict(candidate, SteadyState(*pair(self._run.model, candidate)).average_reward)
 
-    def _sampled(self, candidate: Candidate, share: float, beta: float | None = None) -> Verdict:
+    def _tried(self, candidate: Candidate, share: float) -> Verdict:
+        """A system that blows up earns less than any that does not."""
+        try:
+            return self._sampled(candidate, share)
+        except ModelError as error:
+            if not says_unstable(error):
+                raise
+            return Verdict(candidate, -math.inf, 0.0)
+
+    def _sampled(self, candidate: Candidate, share: float) -> Verdict:
         """A fresh run on this share of what is left, and no longer than the search took."""
-        run = self._run
-        seconds = min(self._deadline - time.perf_counter(), max(time.perf_counter() - run.began, 0.5))
-        steps = min(self._steps - run.steps_taken, max(run.steps_taken, 10**5))
-        # A run under a clock takes several tries to find its length, so it has none where time is ample.
-        expected = (time.perf_counter() - run.began) * steps / max(run.steps_taken, 1)
-        hurried = self._deadline - time.perf_counter() < 4 * expected
-        result = estimate(
-            *pair(run.model, candidate),
-            steps=max(int(share * steps), _FEWEST_STEPS),
-            seconds=max(0.9 * share * seconds, 1e-3) if hurried else None,
-            beta=beta,
-            seed=run.fresh_seed(),
-            threads=run.threads,
-            executor=run.executor,
-            progress=False,
-        )
-        run.spend(result.steps)
-        return Verdict(candidate, result.average_reward, result.average_reward_stderr)
+        run, now = self._run, time.perf_counter()
+        steps = min(self._steps - run.steps_taken, max(run.steps_taken, _USUAL_STEPS))
+        if self._deadline < math.inf:  # a search's steps cost at least as much as these
+            steps = min(steps, (self._deadline - now) * self._rate)
+        return Verdict(candidate, *fresh_reward(run, candidate, max(int(share * steps), _FEWEST_STEPS)))

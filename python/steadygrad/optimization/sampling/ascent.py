@@ -34,8 +34,9 @@ class Ascent:
                     candidate, min(pace.steps(walk.lanes), self.budget() / _FEWEST_BATCHES), pace.horizons
                 )
             except Diverged:
-                if not pace.retreat():
+                if not walk.can_shorten and candidate is self._last:
                     raise
+                pace.radius /= 1 if candidate is self._last else 2
                 candidate = self._last
                 continue
             self._last, metric = candidate, self._geometry.metric(reading)

@@ -20,6 +20,8 @@ _PRIOR_VISITS = 10.0
 _PRIOR_STEPS = 500.0
 #: Added to the information, as a share of its diagonal: for a network, and for others.
 _NETWORK_DAMPING, _DAMPING = 1e-2, 1e-3
+#: What a parameter mattered fades by this much a reading, for the states may have changed their scale.
+_FADING = 0.95
 _MOST_ROWS, _MOST_ENTRIES = 512, 1 << 22
 #: The most that a step changes a logit of a table, or a parameter of a chain in units of its size.
 _LOGIT_STEP, _CHAIN_STEP = 2.0, 0.5
@@ -88,7 +90,7 @@ class Geometry:
         damping = _DAMPING
         if getattr(reading.candidate, "hidden", ()):  # a weight that matters little now may soon matter
             own, damping = np.full(len(own), own.mean()), _NETWORK_DAMPING
-        self.mattered = own if self.mattered is None else np.maximum(self.mattered, own)
+        self.mattered = own if self.mattered is None else np.maximum(_FADING * self.mattered, own)
         mattered = np.where(self.mattered > 0, self.mattered, 1.0)
         held_out = None
         if len(rows) < 4 * len(theta) and (reading.visits is None or len(rows) < len(reading.visits)):

@@ -75,12 +75,6 @@ class Pace:
         if (self.dissent > _SURE or self.horizon < least) and affordable and self.horizon < _LONGEST_HORIZON:
             self.horizon, self.dissent = 2 * self.horizon, 0.0
 
-    def retreat(self) -> bool:
-        """After a run that diverged: shorter runs and steps. False if they cannot be any shorter."""
-        possible = self.horizon > 1 or self.batch > 0
-        self.batch, self.horizon, self.radius = 0.0, max(1.0, self.horizon / 2), self.radius / 2
-        return possible
-
     def steer(self, slope: float, steps: int) -> None:
         """Lengthen the steps while the last one's direction still leads uphill, and shorten them if not."""
         self.radius = min(LONGEST, max(self.radius * math.exp(0.4 * slope), steps**-0.5))

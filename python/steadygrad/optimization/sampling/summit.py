@@ -72,6 +72,8 @@ class Summit:
 
     def _at_ceiling(self, tolerance: float) -> bool:
         half, now = self._at(1 / 2), self._tallies[-1]
+        if half is self._tallies[-2]:  # a first sight of the best may be a step on the way up
+            return False
         cycles = now.cycles - half.cycles
         return (
             cycles * self._worst >= _FEWEST_CYCLES

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...estimation.totals import Channels, Totals
 from ...estimation.workers import Job
 from ...models.simulated import SimulatedModel
 from ..candidates import Candidate, pair
-from ..judge import says_unstable
+from ..fresh import says_unstable
 from ..run import OUT_OF_TIME, Run, Stop
 from .coach import coach_for
 from .reading import Reading
@@ -43,6 +44,8 @@ _MEMORY_GAP, _MEMORY_STEPS = 4, 1 << 14
 _CRITIC_STEPS = 1 << 20
 #: Chains start again if they fall this many times further below the best reward than they were at first.
 _RUNAWAY = 100.0
+#: And they run for shorter times if the second half of a reading is this many times further below it.
+_EXPLOSIVE = 20.0
 
 
 class Diverged(ModelError):
@@ -60,8 +63,10 @@ class Walk:
         self._groups: list[Any] = []
         self._average: float | None = None
         self._rate, self._readings = math.inf, 0
+        self._longest = math.inf
         self._top = self._tolerated = 0.0
-        self.read(start, _WARM_UP * self.lanes, (1.0,))
+        with suppress(Diverged):
+            self.read(start, _WARM_UP * self.lanes, (1.0,))
 
     def join(self, candidate: Candidate) -> None:
         """Raises `ModelError` if `candidate` cannot be sampled."""
@@ -75,6 +80,10 @@ class Walk:
     def mark(self) -> Mark:
         """Readings from one mark start at the same place, with the same random numbers."""
         return self._run.fresh_seed(), self._groups, self._average
+
+    @property
+    def can_shorten(self) -> bool:
+        return self._longest >= _BATCHES
 
     def affordable(self) -> float:
         """The steps that the budget still has room for."""
@@ -94,7 +103,7 @@ class Walk:
         if not (mark or system.fixed_lanes) and self.lanes < wide <= steps / (_GROUP_HORIZONS * horizons[-1]):
             self.lanes, self._groups = wide, []
         count = self._group_count(steps, horizons[-1], job.sampler.size)
-        length = max(_BATCHES, int(steps) // (count * self.lanes))
+        length = max(_BATCHES, int(min(steps / (count * self.lanes), self._longest)))
         steps, self._readings = length * count * self.lanes, self._readings + 1
         channels = Channels(system.scoring, tuple(1 - 1 / horizon for horizon in horizons), system.durations)
         # With a critic, what matters is the memory of its errors, which the spectrum overstates.
@@ -106,6 +115,10 @@ class Walk:
         baseline = batches[0].baseline
         sums, sizes = engine.unpack(batches, weighing, job.sampler.size, baseline)
         totals = channels.totals(sums, sizes, baseline)
+        if length > _BATCHES and self._explodes(totals, groups):
+            self._shorten(length)
+            raise Diverged("The rewards fall without bound: the system is unstable under this policy.")
+        self._longest *= 1.1
         memory = memory_of(*Sample(totals, 0, groups).spectrum()) if listens else 0.0
         reading = self._reading(totals, groups, job.sampler.size, memory)
         self._carry_on(reading, groups)
@@ -136,13 +149,26 @@ class Walk:
 
     def _advance(self, job: Job, groups: list[Any], length: int) -> list[Any]:
         try:
-            return self._workers.advance(job, groups, length, max(1, _BATCHES // len(groups)), self._spend)
+            return self._workers.advance(job, groups, length, max(2, _BATCHES // len(groups)), self._spend)
         except ModelError as error:
             if not says_unstable(error):
                 raise
-            self.restart()
+            self._shorten(length)
             self._run.spend(sum(group.steps for group in groups))
             raise Diverged(str(error)) from None
+
+    def _explodes(self, totals: Totals, groups: list[Any]) -> bool:
+        """Then a few last steps outweigh all the others, and the sums say nothing."""
+        if not isinstance(self._run.model, SimulatedModel) or self._system.durations:
+            return False
+        best, cycles, at_best, *_ = groups[0].testimony()
+        steps, _, excess = totals.sizes.reshape(3, len(groups), 2, -1).sum(axis=(1, 3))
+        early, late = np.abs(best - totals.baseline - excess / steps)
+        return bool(2 * at_best < cycles and late > _EXPLOSIVE * early)
+
+    def _shorten(self, length: int) -> None:
+        self.restart()
+        self._longest = length / 2
 
     def _reading(self, totals: Totals, groups: list[Any], size: int, memory: float) -> Reading:
         bests, cycles, at_bests, sketches, sketched, diaries = zip(
@@ -187,6 +213,8 @@ class Walk:
         """A power of 2. Past a few, each group must be worth sending to another machine."""
         if self._system.fixed_lanes:
             return 1
+        if steps > self._longest * self.lanes * _FEW_GROUPS:  # chains that must stay short have to be many
+            return _power_of_2(min(steps / (self._longest * self.lanes), 4 * _FEW_GROUPS))
         worthwhile = steps / max(_GROUP_STEPS, _GROUP_HORIZONS * horizon * self.lanes)
         count = min(worthwhile, max(_FEW_GROUPS, worthwhile / 8), _MOST_GROUPS, _MOST_SUMS / (8 * size))
         return _power_of_2(count)

@@ -1,0 +1,100 @@
+"""The optimisers on the built-in problems, with default settings: python bench/optimisers.py [--rows puck].
+
+Figures are medians over the seeds. Values are exact, or from a fresh run that is not timed.
+A race times our whole call, which decides for itself when to stop, and then tests the policy as the peers'.
+"""
+
+import argparse
+import time
+from functools import partial
+
+import numpy as np
+
+import optimiser_peers as peers
+import steadygrad as sg
+
+
+def value(build, target, seconds, seeds, method="sampled", policy=None, check_steps=None):
+    """Whether the target is reached within the time."""
+    values, errors, times = [], [], []
+    for seed in seeds:
+        model = build()
+        start = policy and policy(model, seed)
+        fit = sg.optimize(model, start, method=method, seconds=seconds, seed=seed, progress=False)
+        check = fit
+        if check_steps:
+            check = sg.estimate(
+                model, fit.policy, steps=check_steps, beta=0, chains=128, seed=seed, progress=False
+            )
+        values.append(check.average_reward)
+        errors.append(check.average_reward_stderr)
+        times.append(fit.seconds)
+    error = f" ± {np.median(errors):.2g}" if check_steps else ""
+    figures = f"{np.median(values):.6g}{error} (worst {min(values):.6g}) in {np.median(times):.3g} s"
+    return f"{target} in {seconds} s", figures, np.median(values) >= target
+
+
+def race(build, peer, seeds):
+    """Whether CartPole is solved in half of the peer's time."""
+    sg.optimize(build(), steps=1e5, seed=0)  # loads the modules, as the peers' untimed compilation does
+    ours = []
+    for seed in seeds:
+        model, began = build(), time.perf_counter()
+        fit = sg.optimize(model, seed=seed, progress=False)
+        seconds = time.perf_counter() - began
+        left, right = fit.theta.reshape(2, -1)
+        ours.append(seconds if peers.linear_return(right - left) >= peers.SOLVED else np.inf)
+    mine, theirs = np.median(ours), np.median([peer(seed) for seed in seeds])
+    figures = f"{mine:.3g} s (worst {max(ours):.3g}) against {theirs:.3g} s: {theirs / mine:.2g}x"
+    return "2x faster", figures, theirs >= 2 * mine
+
+
+def table(model, seed):
+    return sg.policies.Tabular(model)
+
+
+def network(model, seed):
+    return sg.policies.MLP(model, (8,), seed=seed)
+
+
+def criss_cross(load, second_rate, jobs):
+    """The targets are the published results of PPO."""
+    return partial(value, partial(sg.problems.criss_cross, load, second_rate), -jobs, 60, check_steps=2e9)
+
+
+ROWS = {
+    **{
+        f"three_state {method}": partial(value, sg.problems.three_state, 0.799, 2, method=method)
+        for method in ("exact", "sampled", "conjpomdp", "olpomdp")
+    },
+    "call_admission thresholds": partial(value, sg.problems.call_admission, 0.799, 2),
+    "call_admission table": partial(value, sg.problems.call_admission, 0.804, 2, policy=table),
+    "cart_pole against JAX": partial(race, sg.problems.cart_pole, peers.jax_seconds),
+    "gymnasium against PPO": partial(race, partial(sg.from_gymnasium, "CartPole-v1"), peers.ppo_seconds),
+    "puck": partial(value, sg.problems.puck, -6.5, 30, policy=network, check_steps=3e7),
+    "criss_cross(0.9, 1)": criss_cross(0.9, 1, 15.35),
+    "criss_cross(0.9, 1.5)": criss_cross(0.9, 1.5, 10.014),
+    "criss_cross(0.6, 1)": criss_cross(0.6, 1, 2.833),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--rows", nargs="+", default=[""], help=f"parts of these names: {'; '.join(ROWS)}")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--tune-jax", action="store_true", help="time the JAX peer's settings instead")
+    options = parser.parse_args()
+    if options.tune_jax:
+        return peers.tune_jax(options.seeds)
+    print("| Problem | Target | Measured | Met |\n|---|---|---|---|")
+    for name, row in ROWS.items():
+        if any(part in name for part in options.rows):
+            target, figures, met = row(seeds=range(options.seeds))
+            print(f"| {name} | {target} | {figures} | {'yes' if met else 'no'} |", flush=True)
+    return None
+
+
+if __name__ == "__main__":
+    main()
