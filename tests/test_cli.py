@@ -78,6 +78,7 @@ def test_an_estimate(gradient, options, slope):
     assert abs(result["gradient"][0] - slope) < 4 * result["stderr"][0] < 0.02
 
 
+@pytest.mark.slow
 def test_options_reach_the_verb_and_a_scheduler_becomes_its_executor(gradient, monkeypatch):
     distributed = pytest.importorskip("distributed")
     received = {}

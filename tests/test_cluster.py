@@ -92,6 +92,7 @@ def test_pools_give_the_bits_of_threads(kind):
             assert bits(executor=pool, **call) == bits(threads=2, **call)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_bits_of_threads(client):
     for call in CALLS:
         assert bits(executor=client, **call) == bits(**call)
@@ -135,6 +136,7 @@ def test_a_model_is_sent_once_for_many_policies_and_few_are_kept():
     assert (len(shifts._models), len(shifts._jobs)) == (4, 2)
 
 
+@pytest.mark.slow
 def test_the_command_line_runs_on_a_scheduler(client, capsys):
     results = []
     for extra in [], ["--scheduler", client.scheduler.address]:
@@ -143,6 +145,7 @@ def test_the_command_line_runs_on_a_scheduler(client, capsys):
     assert results[0] == results[1]
 
 
+@pytest.mark.slow
 def test_a_killed_dask_worker_changes_no_bit(client, midway):
     expected, pids = bits(**LONG), list(client.run(os.getpid).values())
     pending = midway(lambda: os.kill(pids[0], signal.SIGKILL))

@@ -85,6 +85,7 @@ def test_rewards_that_depend_on_theta(beta):
 
 
 @public_files(lambda expected: "probe" in expected)
+@pytest.mark.slow
 def test_public_files(name):
     model, probe = sg.load(MODELS / name), EXPECTED[name]["probe"]
     truth = SimpleNamespace(gradient=probe["gradient_at_beta_0.9"], average_reward=probe["average_reward"])
@@ -104,6 +105,7 @@ def test_files_that_absorb_or_split_are_refused_until_discounted(name):
 
 
 @pytest.mark.parametrize("chains", [1, 3, None])
+@pytest.mark.slow
 def test_error_bars_have_the_right_size(chains):
     model = random_pomdp(5)
     truth = sg.exact(model, beta=0.8).gradient
@@ -113,6 +115,7 @@ def test_error_bars_have_the_right_size(chains):
 
 
 @pytest.mark.parametrize("beta", [None, 0.0, 0.9, 0.999])
+@pytest.mark.slow
 def test_the_baseline_adds_no_bias_over_100_steps(beta):
     model = bandit()
     gradients = np.array(

@@ -27,6 +27,7 @@ QUEUE = CASES["slow_queue"]
         ("10,000 states", 10**5),
     ],
 )
+@pytest.mark.slow
 def test_intervals_hold_and_are_useful(name, steps):
     truth = calibration.Truth(*CASES[name])
     results = [sg.estimate(*CASES[name], steps=steps, seed=seed) for seed in range(50)]
@@ -34,16 +35,19 @@ def test_intervals_hold_and_are_useful(name, steps):
 
 
 @pytest.mark.parametrize("name", ["slow_queue", "clusters, gap 1e-2", "period 12"])
+@pytest.mark.slow
 def test_a_streams_intervals_hold(name):
     results = [calibration.stream_results(*CASES[name], seed, [250_000])[0] for seed in range(50)]
     assert "*" not in calibration.judge(results, calibration.Truth(*CASES[name]), 250_000)
 
 
+@pytest.mark.slow
 def test_the_study_fails_intervals_around_a_fixed_beta():
     results = [sg.estimate(*QUEUE, steps=10**6, beta=0.9, seed=seed) for seed in range(10)]
     assert "*" in calibration.judge(results, calibration.Truth(*QUEUE), 10**6)
 
 
+@pytest.mark.slow
 def test_the_slow_queue_to_2_5_percent():
     results = [sg.estimate(*QUEUE, steps=10**7, seed=seed) for seed in range(20)]
     assert calibration.relative_error(results, sg.exact(*QUEUE)) < 0.025

@@ -80,6 +80,7 @@ def test_several_classes_are_named_not_refused():
 
 
 @public_files(lambda expected: "refused" not in expected and expected["states"] < 1000)
+@pytest.mark.slow
 def test_public_files(name):
     assert len(sg.diagnose(sg.load(MODELS / name), steps=1000).classes) == EXPECTED[name]["reachable_classes"]
 

@@ -23,6 +23,7 @@ def beside_the_examples(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_the_blocks_of_a_page_run_in_order(page):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
@@ -31,6 +32,7 @@ def test_the_blocks_of_a_page_run_in_order(page):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("examples/*.py")))
+@pytest.mark.slow
 def test_an_example_runs(name):
     run = subprocess.run([sys.executable, f"examples/{name}"], capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr

@@ -28,6 +28,7 @@ def test_exactly_the_steps_asked_for_are_taken(steps, beta, chains):
     assert not np.isnan(result.stderr).any()
 
 
+@pytest.mark.slow
 def test_more_than_2_to_the_32_steps():
     model = bandit()
     result = sg.estimate(model, steps=float(2**32 + 3), beta=0.0, seed=0)
@@ -85,6 +86,7 @@ def test_a_forked_child_works_after_a_threaded_call():
     assert child.exitcode == 0
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_steps_or_calls():
     program = """
 import resource, steadygrad as sg

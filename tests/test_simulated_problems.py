@@ -23,6 +23,7 @@ def closed_form(k, log_scale):
 
 
 @pytest.mark.parametrize(("k", "log_scale"), [(0, 0), (0.2, -0.5)])
+@pytest.mark.slow
 def test_default_intervals_cover_the_closed_form(k, log_scale):
     policy, (reward, gradient) = sg.policies.Linear(LINEAR, [k, 0, log_scale]), closed_form(k, log_scale)
     results = [sg.estimate(LINEAR, policy, steps=1e5, seed=seed, threads=1) for seed in range(100)]

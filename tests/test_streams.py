@@ -87,6 +87,7 @@ def test_durations_give_the_reward_per_unit_time(options):
     assert abs(results[0].average_reward - 0.8) < 4 * results[0].average_reward_stderr
 
 
+@pytest.mark.slow
 def test_the_baseline_adds_no_bias_over_100_steps():
     policy, slopes = sg.policies.Tabular(bandit()), []
     for actions in np.random.default_rng(0).integers(2, size=(4000, 100)):

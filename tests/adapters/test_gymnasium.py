@@ -164,6 +164,7 @@ def test_a_run_with_no_ending_names_the_other_objective(beta):
         sg.estimate(sg.from_gymnasium(Scripted(slow_queue_step, Discrete(21))), steps=5000, beta=beta)
 
 
+@pytest.mark.slow
 def test_default_intervals_cover_the_truth():
     model = sg.from_gymnasium(lambda: Scripted(slow_queue_step, Discrete(21)), "average")
     assert covers_slow_queue(model, steps=200_000, seeds=6) > 0.85

@@ -83,6 +83,7 @@ def draw_everything(rng):
     return continuous, discrete, rng.choice((1.5, 2.5), p=[0.1, 0.9]), arrays
 
 
+@pytest.mark.slow
 def test_compiled_draws_are_the_same_and_normal_into_the_tails():
     numba = pytest.importorskip("numba")
     from steadygrad.adapters.compiled_random import keyed

@@ -67,6 +67,7 @@ def test_a_queue_agrees_with_its_matrices():
     assert np.linalg.norm(result.stderr) < 0.02 * np.linalg.norm(exact.gradient)
 
 
+@pytest.mark.slow
 def test_default_intervals_cover_the_truth():
     assert covers_slow_queue(QUEUE, steps=10**6, seeds=20) > 0.88
 

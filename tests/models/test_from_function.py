@@ -124,6 +124,7 @@ def check_exponential_switch(f, theta=(-1.0, -2.0), rtol=1e-14):
     assert_allclose(sg.exact(sg.MarkovChain.from_function(f, theta)).gradient, expected, rtol=rtol)
 
 
+@pytest.mark.slow
 def test_jax_functions_use_autodiff_in_double_precision():
     jax = pytest.importorskip("jax")
     from jax.experimental.sparse import BCOO
@@ -144,6 +145,7 @@ def test_jax_functions_use_autodiff_in_double_precision():
     assert jnp.ones(1).dtype == np.float32
 
 
+@pytest.mark.slow
 def test_torch_functions_use_autodiff_in_double_precision():
     torch = pytest.importorskip("torch")
     single = torch.eye(2)

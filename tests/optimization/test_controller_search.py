@@ -83,6 +83,7 @@ TARGETS = {
 
 @pytest.mark.skipif(MODELS is None, reason="STEADYGRAD_MODELS is not set")
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.slow
 def test_public_files(name):
     discounted, nodes, target = TARGETS[name]
     model = sg.load(MODELS / name)

@@ -54,6 +54,7 @@ def test_an_action_that_is_ruled_out_is_never_drawn(case):
 
 
 @pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+@pytest.mark.slow
 def test_logits_of_minus_infinity_pass_through_autodiff(library):
     xp = pytest.importorskip(library)
     policy = FromFunction(SPACES, lambda theta: xp.log(xp.exp(theta) * xp.asarray(MASK * 1.0)), [0.1, 0.2])
