@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 
 SOLVED = 475
-#: Lanes, steps between updates, beta and Adam's step size: among the best of `tune_jax`, and with good neighbours.
+#: Lanes, steps between updates, beta and Adam's step size: chosen with `tune_jax`.
 JAX_SETTINGS = (32, 64, 0.99, 0.3)
 
 

@@ -131,7 +131,13 @@ def test_cart_pole_stops_once_it_no_longer_falls():
 
 def test_gymnasium_cart_pole_is_solved():
     pytest.importorskip("gymnasium")
-    assert sg.optimize(sg.from_gymnasium("CartPole-v1"), steps=1e6, seed=0).average_reward > 475
+    assert 475 < sg.optimize(sg.from_gymnasium("CartPole-v1"), steps=1e6, seed=0).average_reward <= 500
+
+
+def test_a_task_that_never_ends_names_the_other_objective():
+    pytest.importorskip("gymnasium")
+    with pytest.raises(sg.ModelError, match='objective="average"'):
+        sg.optimize(sg.from_gymnasium("Pendulum-v1", max_episode_steps=-1), steps=3000, seed=0)
 
 
 def test_a_network_steers_the_puck():

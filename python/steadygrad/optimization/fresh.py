@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from ..errors import ModelError
 from ..estimation.estimate import workers_for
 from ..estimation.memory import memory_of
 from ..estimation.runs import Runner
+from ..estimation.simulated import SimulatedSystem
 from ..estimation.system import system_for
 from ..estimation.totals import Channels
 from ..estimation.workers import Job
@@ -16,7 +19,8 @@ from .run import Run
 _LONG_ENOUGH = 100
 #: The memory is not known beforehand, so chains are laid out as if it were this share of the run.
 _MEMORY_SHARE = 1 / 6400
-_LONGER_TRIES = 4
+#: For episodes: the runs to try, each twice as long as the last, and the numbers that one may observe.
+_TRIES, _MOST_KEPT = 8, 1 << 22
 
 
 def says_unstable(error: ModelError) -> bool:
@@ -25,15 +29,37 @@ def says_unstable(error: ModelError) -> bool:
 
 
 def fresh_reward(run: Run, candidate: Candidate, steps: int) -> tuple[float, float]:
-    """With its standard error. If the search saw episodes end, this goes on until some do."""
+    """With its standard error."""
     system = system_for(*pair(run.model, candidate))
+    if isinstance(system, SimulatedSystem) and getattr(run.model, "objective", None) == "episode":
+        return _mean_return(run, system, steps)
     runner = Runner(workers_for(run.threads, run.executor), run.fresh_seed(), run.spend)
     channels = Channels(system.scoring, (0.0,), system.durations)
-    for tries_left in range(_LONGER_TRIES if run.snapshot.points else 0, -1, -1):
-        job, weighing = Job(system, "sampler", steps), channels.weighing(spectrum=True)
-        sample = runner.run(job, channels, weighing, steps, tries_left > 0, mixing_time=_MEMORY_SHARE * steps)
-        if sample.totals.durations.any():
-            break
-        steps *= 4
+    job, weighing = Job(system, "sampler", steps), channels.weighing(spectrum=True)
+    sample = runner.run(job, channels, weighing, steps, mixing_time=_MEMORY_SHARE * steps)
     reward, stderr = sample.totals.average_reward()
     return reward, stderr if steps >= _LONG_ENOUGH * memory_of(*sample.spectrum()) else math.inf
+
+
+def _mean_return(run: Run, system: SimulatedSystem, steps: int) -> tuple[float, float]:
+    """Over as many whole episodes of each lane, so that short ones count no more than long ones.
+
+    If the search saw episodes end, this goes on until each lane has ended one, even past the budget.
+    """
+    lanes, width = system.fixed_lanes, system.policy.spaces.observation_size or 1
+    length = max(1, min(steps, _MOST_KEPT // width) // lanes)
+    for _ in range(_TRIES if run.snapshot.points else 1):
+        survey = system.survey(length, lanes, run.fresh_seed())
+        run.spend(length * lanes)
+        ends = [np.flatnonzero(lane) for lane in survey.durations.T]
+        if count := min(map(len, ends)):
+            break
+        length *= 2
+    totals = survey.rewards.cumsum(axis=0).T
+    returns = np.concatenate(
+        [np.diff(total[at[: count or None]], prepend=0) for total, at in zip(totals, ends, strict=True)]
+    )
+    if not returns.size:
+        raise ModelError(f"No time passed in these steps, so they have no average. {system.no_time_remedy}")
+    known = count and returns.size > 1
+    return float(returns.mean()), float(returns.std(ddof=1)) / math.sqrt(returns.size) if known else math.inf

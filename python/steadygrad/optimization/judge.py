@@ -104,9 +104,9 @@ class Judge:
             return Verdict(candidate, -math.inf, 0.0)
 
     def _sampled(self, candidate: Candidate, share: float) -> Verdict:
-        """A fresh run on this share of what is left, and no longer than the search took."""
+        """A fresh run on this share of what is left, and shorter than the search."""
         run, now = self._run, time.perf_counter()
-        steps = min(self._steps - run.steps_taken, max(run.steps_taken, _USUAL_STEPS))
+        steps = min(self._steps - run.steps_taken, max(run.steps_taken / 4, _USUAL_STEPS))
         if self._deadline < math.inf:  # a search's steps cost at least as much as these
             steps = min(steps, (self._deadline - now) * self._rate)
         return Verdict(candidate, *fresh_reward(run, candidate, max(int(share * steps), _FEWEST_STEPS)))

@@ -36,8 +36,8 @@ class Ascent:
             except Diverged:
                 if not walk.can_shorten and candidate is self._last:
                     raise
-                pace.radius /= 1 if candidate is self._last else 2
-                candidate = self._last
+                if not walk.can_shorten:
+                    candidate, pace.radius = self._last, pace.radius / 2
                 continue
             self._last, metric = candidate, self._geometry.metric(reading)
             if reading.cycles:

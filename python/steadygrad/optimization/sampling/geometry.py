@@ -11,6 +11,7 @@ from ...models.chain import MarkovChain
 from ...models.matrices import entry_rows
 from ...policies import Controller, Policy, Tabular
 from ...policies.archive import Arrays
+from ...policies.network import Network
 from ..candidates import theta_of
 from .reading import Reading
 
@@ -22,6 +23,8 @@ _PRIOR_STEPS = 500.0
 _NETWORK_DAMPING, _DAMPING = 1e-2, 1e-3
 #: What a parameter mattered fades by this much a reading, for the states may have changed their scale.
 _FADING = 0.95
+#: Less noise always pays at once, but a Gaussian's mean moves in units of it. So its scale is held back.
+_SCALE_PRIOR = 6e4
 _MOST_ROWS, _MOST_ENTRIES = 512, 1 << 22
 #: The most that a step changes a logit of a table, or a parameter of a chain in units of its size.
 _LOGIT_STEP, _CHAIN_STEP = 2.0, 0.5
@@ -97,7 +100,10 @@ class Geometry:
             held_out, rows = 2 * rows[::4], np.delete(rows, np.s_[::4], axis=0) * math.sqrt(4 / 3)
             damping = max(damping, 0.02 * len(theta) / len(rows))
         sizes = max(2.0, 0.5 * math.sqrt(mattered @ np.square(theta))) / np.sqrt(mattered)
-        return Metric(rows, damping * own + mattered * prior / reading.steps, held_out, sizes=sizes)
+        diagonal = damping * own + mattered * prior / reading.steps
+        if isinstance(reading.candidate, Network):
+            diagonal[len(theta) - len(reading.candidate.log_scales) :] += _SCALE_PRIOR / reading.steps
+        return Metric(rows, diagonal, held_out, sizes=sizes)
 
     def _table_rows(self, policy: Policy, visits: Floats, steps: int) -> Floats:
         (table,) = policy.tables

@@ -77,4 +77,5 @@ class Pace:
 
     def steer(self, slope: float, steps: int) -> None:
         """Lengthen the steps while the last one's direction still leads uphill, and shorten them if not."""
-        self.radius = min(LONGEST, max(self.radius * math.exp(0.4 * slope), steps**-0.5))
+        overshoot = min(slope, 0) ** 8  # only a sure one costs extra, or steps would circle the top for ever
+        self.radius = min(LONGEST, max(self.radius * math.exp(0.4 * slope - 0.5 * overshoot), steps**-0.5))

@@ -71,13 +71,14 @@ class Summit:
         return self._tallies[bisect_right(self._tallies, steps, key=lambda tally: tally.steps) - 1]
 
     def _at_ceiling(self, tolerance: float) -> bool:
-        half, now = self._at(1 / 2), self._tallies[-1]
-        if half is self._tallies[-2]:  # a first sight of the best may be a step on the way up
+        """Whether nearly all of the last third of the steps earned the best."""
+        then, now = self._at(2 / 3), self._tallies[-1]
+        if then is self._tallies[-2]:  # a first sight of the best may be a step on the way up
             return False
-        cycles = now.cycles - half.cycles
+        cycles = now.cycles - then.cycles
         return (
             cycles * self._worst >= _FEWEST_CYCLES
-            and now.short - half.short <= tolerance * self._worst * cycles
+            and now.short - then.short <= tolerance * self._worst * cycles
         )
 
     def _on_plateau(self, tolerance: float) -> bool:

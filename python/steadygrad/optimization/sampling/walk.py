@@ -35,7 +35,7 @@ _GROUP_STEPS, _GROUP_HORIZONS = 1 << 15, 8
 _FEW_GROUPS, _MOST_GROUPS = 4, 256
 _WARM_UP = 16
 #: Of the numbers in all the batches' sums, and in a sketch.
-_MOST_SUMS, _MOST_SKETCHED = 1 << 23, 1 << 22
+_MOST_SUMS, _MOST_SKETCHED = 1 << 23, 1 << 20
 _FEWEST_ROWS, _MOST_ROWS = 64, 512
 _NEGLIGIBLE = 0.01
 #: The system's memory is measured once in this many readings, when they are long enough to repay it.
@@ -83,7 +83,7 @@ class Walk:
 
     @property
     def can_shorten(self) -> bool:
-        return self._longest >= _BATCHES
+        return self._longest > _BATCHES / 2
 
     def affordable(self) -> float:
         """The steps that the budget still has room for."""
@@ -104,6 +104,7 @@ class Walk:
             self.lanes, self._groups = wide, []
         count = self._group_count(steps, horizons[-1], job.sampler.size)
         length = max(_BATCHES, int(min(steps / (count * self.lanes), self._longest)))
+        kept_short = self._longest <= steps / (count * self.lanes)
         steps, self._readings = length * count * self.lanes, self._readings + 1
         channels = Channels(system.scoring, tuple(1 - 1 / horizon for horizon in horizons), system.durations)
         # With a critic, what matters is the memory of its errors, which the spectrum overstates.
@@ -122,6 +123,8 @@ class Walk:
         memory = memory_of(*Sample(totals, 0, groups).spectrum()) if listens else 0.0
         reading = self._reading(totals, groups, job.sampler.size, memory)
         self._carry_on(reading, groups)
+        if kept_short:
+            self._groups = []
         self._rate = steps / (time.perf_counter() - began)
         return reading
 
