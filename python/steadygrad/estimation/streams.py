@@ -123,7 +123,8 @@ class Stream:
     def __setstate__(self, saved: tuple[int, bytes]) -> None:
         if saved[0] != _FORMAT:
             raise ModelError("This stream was saved by a newer steadygrad. Upgrade to open it.")
-        self._native = type(self._native).__new__(type(self._native))
+        kind: Any = type(self._native)
+        self._native = kind.__new__(kind)
         self._native.__setstate__(saved[1])
 
     def _identity(self) -> tuple[Any, ...]:
