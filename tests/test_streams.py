@@ -216,3 +216,14 @@ def test_masks_step_by_step_equal_the_same_mask_in_the_policy(kind):
             assert np.isinf(stream.stderr).tolist() == [False] * 6 + [True] * 3
     with pytest.raises(sg.ModelError, match="first call"):
         fixed.update(0, 0, 1.0, mask=table[0])
+
+
+def test_reading_a_stream_leaves_nothing_behind():
+    read, unread = sg.MCG(1, beta=0.5, baseline=False), sg.MCG(1, beta=0.5, baseline=False)
+    for stream in (read, unread):
+        stream.update([1.0], 2.0)
+    read.gradient[:] = 7
+    assert read.gradient == [2]
+    assert pickle.dumps(read) == pickle.dumps(unread)
+    read.update([1.0], 4.0)
+    assert read.gradient == [(2 + 1.5 * 4) / 2]

@@ -31,6 +31,8 @@ class Stream:
     """What `MCG` and `POMDPG` share. Memory does not grow with the steps."""
 
     _native: Any
+    #: The last result. Only more steps can change it, and a large table makes it slow to work out.
+    _latest: Estimate | None = None
     #: The constructor's first argument.
     _subject: Any
 
@@ -79,6 +81,11 @@ class Stream:
 
     def result(self) -> Estimate:
         """Everything known so far, as `estimate` would return it."""
+        if self._latest is None or self._latest.steps != self.steps:
+            self._latest = self._worked_out()
+        return replace(self._latest, gradient=self._latest.gradient.copy(), stderr=self._latest.stderr.copy())
+
+    def _worked_out(self) -> Estimate:
         baseline, (sums, sizes), trace, spectrum = self._native.read()
         if not sizes[1].sum() > 0:
             zeros = self._scoring.pull_back(np.zeros(len(trace)), None)
