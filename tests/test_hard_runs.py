@@ -66,3 +66,9 @@ def test_the_default_budget_outlasts_a_rare_loss():
     model = sg.POMDP(moves, [[1, 0], [-1e4, -1e4]], np.ones((2, 1)), start=[1, 0])
     intervals = [sg.estimate(model, seed=seed).interval(0.99) for seed in range(8)]
     assert all(low[0] < 0.25 * 0.9 < high[0] for low, high in intervals)
+
+
+def test_diagnose_asks_for_more_steps_where_noise_swamps_the_gradient():
+    # The two actions differ by far less than the noise of the state that follows them.
+    model = sg.POMDP([[[0.5, 0.5]] * 2, [[0.499, 0.501]] * 2], [0, 1], np.ones((2, 1)))
+    assert "to bring it under 10%" in sg.diagnose(model, steps=10**4, seed=0).recommendation

@@ -131,6 +131,12 @@ def _advice(found: Diagnosis) -> str:
             f"The gradient cannot be told from 0 in {found.steps:,} steps, and nor can the bias of a fixed "
             "beta. Take more steps, and give no beta."
         )
+    if error > norm / 2:
+        enough = 10 ** math.ceil(math.log10(found.steps * (10 * error / norm) ** 2))
+        return (
+            f"In {found.steps:,} steps the error is about {_percent(error / norm)} of the gradient's norm. "
+            f"Take {enough:,} to bring it under 10%, and give no beta."
+        )
     errors = np.hypot(found.bias, found.noise) / norm
     best = int(errors.argmin())
     return (
