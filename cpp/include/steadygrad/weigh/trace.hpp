@@ -15,6 +15,9 @@ void add_score(const Tape& tape, std::size_t step, const Vector& weight, double*
     Vector::Map(sums + (k * weight.size())) += score[k] * weight;
 }
 
+/// Subnormal numbers are slow, and these no longer count.
+auto flushed(const auto& values) { return (values.abs() < 1e-100).select(0.0, values); }
+
 /// The paper's z, for each lane and channel. It stands for all the steps before the current block, and is
 /// empty where steps are held back instead.
 class Trace {
@@ -63,9 +66,6 @@ class Trace {
     return Eigen::Array<double, kWidth, Eigen::Dynamic>::Map(data, kWidth,
                                                              static_cast<Eigen::Index>(size_ / kWidth));
   }
-
-  /// Subnormal numbers are slow, and these no longer count.
-  static auto flushed(const auto& values) { return (values.abs() < 1e-100).select(0.0, values); }
 
   std::size_t size_ = 0;
   Table<double> values_;
