@@ -53,9 +53,10 @@ def test_rewards_that_cannot_recur_leave_a_zero_certain(beta):
 
 
 @pytest.mark.parametrize("beta", [None, 0.9])
-def test_equal_rewards_meet_the_tolerance_at_once(beta):
+def test_equal_rewards_end_the_run_at_once(beta):
     result = sg.estimate(sg.POMDP(np.full((2, 2, 2), 0.5), [0.1, 0.1]), beta=beta, seed=0)
-    assert (result.converged, result.notes) == (True, ())
+    assert result.converged is False
+    assert "was not reached" in result.notes[0]
     assert result.steps < 2e6
     assert not result.gradient.any()
 

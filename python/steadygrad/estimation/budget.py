@@ -55,12 +55,8 @@ class Budget:
                 continue
             now = time.perf_counter()
             shortfall = math.inf if rtol is None else _shortfall(result, rtol)
-            if (
-                rtol is not None
-                and self.finite
-                and result.average_reward_stderr == 0 == _half_widths(result)[0]
-            ):
-                shortfall = 0
+            if rtol and self.finite and result.average_reward_stderr == 0 == max(_half_widths(result)):
+                return _unconverged(result, rtol)  # no run could make a gradient of exactly 0 any clearer
             known = np.isfinite(result.stderr).all() or runner.steps_taken >= _PATIENCE_WITH_UNKNOWN
             if shortfall <= 1 and (known or length * 2 > most_steps - runner.steps_taken):
                 return replace(result, converged=True)
