@@ -18,7 +18,7 @@ from .reading import Reading
 #: Every choice counts as made this many more times, so that one that was hardly seen hardly moves.
 _PRIOR_VISITS = 10.0
 #: A network counts as having taken this many more steps in which each parameter mattered its most.
-_PRIOR_STEPS = 500.0
+_PRIOR_STEPS = 2000.0
 #: Added to the information, as a share of its diagonal: for a network, and for others.
 _NETWORK_DAMPING, _DAMPING = 1e-2, 1e-3
 #: What a parameter mattered fades by this much a reading, for the states may have changed their scale.
