@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster
 
 import steadygrad as sg
 from generated import random_pomdp
-from steadygrad.estimation.crews import DaskCrew
+from steadygrad.sampling.cluster.crews import DaskCrew
 
 SECONDS = 10
 MODEL = random_pomdp(100, 4, 5, 20, seed=0)

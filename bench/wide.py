@@ -1,7 +1,7 @@
 """Every verb on every kind of model and policy, tiny and large, on one core: python bench/wide.py
 
-Times are in milliseconds. A name on the command line picks the rows that contain it. With STEADYGRAD_BENCH set to
-the C++ benchmark's path, that interface is timed too.
+Times are in milliseconds. A name on the command line picks the rows that contain it. With
+STEADYGRAD_BENCH set to the C++ benchmark's path, that interface is timed too.
 """
 
 import os
@@ -12,11 +12,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-from generated import random_pomdp
-from timing import pin_to_one_core
 
 import steadygrad as sg
+from generated import random_pomdp
 from steadygrad.policies import MLP, Controller, FromFunction, Linear
+from timing import pin_to_one_core
 
 TINY, LARGE = 10**3, 10**7
 

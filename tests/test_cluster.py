@@ -13,8 +13,9 @@ import pytest
 
 import steadygrad as sg
 from steadygrad.cli import main
-from steadygrad.estimation import cluster, shifts
 from steadygrad.report.progress import Progress
+from steadygrad.sampling.cluster import rounds as cluster
+from steadygrad.sampling.cluster import shifts
 from support import random_pomdp, random_table
 
 MODEL = random_pomdp(0, states=6)

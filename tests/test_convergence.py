@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadygrad as sg
-from steadygrad.estimation.system import FiniteSystem
+from steadygrad.sampling.system import FiniteSystem
 from support import (
     EXPECTED,
     MODELS,

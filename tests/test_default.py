@@ -7,7 +7,7 @@ import calibration
 import steadygrad as sg
 from hard_models import built_in_problems, hard_models
 from steadygrad.estimation import budget
-from steadygrad.estimation.memory import memory_of
+from steadygrad.sampling.memory import memory_of
 from support import assert_agrees, bandit
 
 CASES = built_in_problems() | hard_models()

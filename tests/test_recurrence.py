@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import steadygrad as sg
 from steadygrad import _core, reference
 from steadygrad.estimation.fixed import at_fixed_beta
-from steadygrad.estimation.runs import Runner
-from steadygrad.estimation.system import system_for
-from steadygrad.estimation.totals import Channels
-from steadygrad.estimation.workers import Job, Threads
+from steadygrad.sampling.joining import system_for
+from steadygrad.sampling.runs import Runner
+from steadygrad.sampling.totals import Channels
+from steadygrad.sampling.workers import Job, Threads
 from support import random_chain, random_pomdp, random_table
 
 SEEDS = st.integers(0, 2**32)

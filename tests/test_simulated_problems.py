@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadygrad as sg
-from steadygrad.estimation.critic import fit_critic
 from steadygrad.estimation.fixed import FixedBeta
-from steadygrad.estimation.runs import Runner
-from steadygrad.estimation.simulated import SimulatedSystem
-from steadygrad.estimation.workers import Threads
+from steadygrad.sampling.critic import fit_critic
+from steadygrad.sampling.runs import Runner
+from steadygrad.sampling.simulated import SimulatedSystem
+from steadygrad.sampling.workers import Threads
 
 LINEAR = sg.problems.linear_gaussian()
 

@@ -11,11 +11,11 @@ _HOMES = {
     "ConvergenceError": "errors",
     "Estimate": "estimation.result",
     "Fit": "optimization.fit",
-    "MCG": "estimation.streams",
+    "MCG": "streams.mcg",
     "MarkovChain": "models.chain",
     "ModelError": "errors",
     "POMDP": "models.pomdp",
-    "POMDPG": "estimation.streams",
+    "POMDPG": "streams.pomdpg",
     "Simulator": "adapters.simulator",
     "Spaces": "spaces",
     "bias_bound": "theorems.bound",
@@ -31,7 +31,7 @@ _HOMES = {
     "load": "cassandra",
     "load_policy": "policies.loading",
     "optimize": "optimization.optimize",
-    "simulate": "estimation.simulate",
+    "simulate": "sampling.simulate",
     "stationary_gradient": "theorems.sensitivity",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
@@ -48,17 +48,17 @@ if TYPE_CHECKING:
     from .errors import ModelError as ModelError
     from .estimation.estimate import estimate as estimate
     from .estimation.result import Estimate as Estimate
-    from .estimation.simulate import simulate as simulate
-    from .estimation.streams import MCG as MCG
-    from .estimation.streams import POMDPG as POMDPG
     from .models.chain import MarkovChain as MarkovChain
     from .models.explore import explore as explore
     from .models.pomdp import POMDP as POMDP
     from .optimization.fit import Fit as Fit
     from .optimization.optimize import optimize as optimize
     from .policies.loading import load_policy as load_policy
+    from .sampling.simulate import simulate as simulate
     from .solving.exact import exact as exact
     from .spaces import Spaces as Spaces
+    from .streams.mcg import MCG as MCG
+    from .streams.pomdpg import POMDPG as POMDPG
     from .theorems.bound import bias_bound as bias_bound
     from .theorems.sensitivity import stationary_gradient as stationary_gradient
     from .theorems.terms import gradient_limit as gradient_limit

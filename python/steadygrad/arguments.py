@@ -2,6 +2,7 @@
 
 import math
 import os
+import secrets
 from collections.abc import Iterable, Sized
 from contextlib import suppress
 from itertools import islice
@@ -126,3 +127,8 @@ def names(name: str, values: Iterable[object] | None, count: int) -> Names:
 def label(labels: Names, index: int) -> str:
     """The name at `index`, or the index itself where there are no names."""
     return str(index) if labels is None else labels[index]
+
+
+def checked_seed(seed: int | None) -> int:
+    """The caller's seed, or a fresh one that JSON can hold exactly."""
+    return secrets.randbits(53) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadygrad as sg
-from steadygrad.optimization.sampling.conjpomdp import gsearch
-from steadygrad.optimization.sampling.geometry import Metric
+from steadygrad.optimization.sampled.conjpomdp import gsearch
+from steadygrad.optimization.sampled.geometry import Metric
 
 METHODS = ["sampled", "conjpomdp", "olpomdp"]
 BATCH_METHODS = METHODS[:2]

@@ -7,21 +7,22 @@ import numpy as np
 
 from .. import arguments, limits
 from .._core import engine
-from ..arguments import Floats
+from ..arguments import Floats, checked_seed
 from ..errors import ModelError
 from ..estimation.default import TrueGradient
-from ..estimation.estimate import checked_seed, workers_for
 from ..estimation.ladder import betas_for
-from ..estimation.runs import Runner
-from ..estimation.system import System, system_for
-from ..estimation.totals import Channels
 from ..estimation.unseen import doubt_certainty
-from ..estimation.workers import Job
 from ..models.base import Model, policy_for
 from ..models.finite import FiniteModel
 from ..models.structure import check_ergodic, recurrent_classes
 from ..policies.base import Policy
 from ..report.progress import Progress
+from ..sampling.joining import system_for
+from ..sampling.parallel import workers_for
+from ..sampling.runs import Runner
+from ..sampling.system import System
+from ..sampling.totals import Channels
+from ..sampling.workers import Job
 from ..solving import weights
 from ..solving.steady import SteadyState
 from .mixing import mixing_of

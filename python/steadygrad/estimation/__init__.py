@@ -1,1 +1,1 @@
-"""Gradients from samples: runs of a model, and streams of steps."""
+"""From the totals of runs to a gradient with error bars."""

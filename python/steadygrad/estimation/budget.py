@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..sampling.runs import NoTimeError, Runner
 from .result import Estimate
-from .runs import NoTimeError, Runner
 
 Method = Callable[[Runner, int], Estimate]
 

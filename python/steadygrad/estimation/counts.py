@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from ..arguments import Floats
+from ..sampling.scoring import Scoring
 from ..solving.solver import ChainSolver
 from .result import Estimate, cut_short, of_true_gradient
-from .scoring import Scoring
 
 #: In fewer mixing times than this, too few of the slowest moves are seen to tell their rates.
 _LONG_ENOUGH = 50

@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..sampling.memory import memory_of
+from ..sampling.runs import Runner, Sample
+from ..sampling.scoring import Scoring
+from ..sampling.system import System
+from ..sampling.totals import Channels
+from ..sampling.workers import Job
 from . import ladder
 from .counts import Edges, from_counts
-from .memory import memory_of
 from .result import Estimate, cut_short
-from .runs import Runner, Sample
-from .scoring import Scoring
-from .system import System
 from .tallies import Tallies
-from .totals import Channels
+from .unseen import mark_unknown
 from .walls import WALLED_IN, is_walled_in
-from .workers import Job
 
 #: A table of values is biased by about one over the visits to a state.
 _VISITS_PER_STATE = 30
@@ -89,7 +90,7 @@ class TrueGradient:
 
     def _solved(self, edges: Edges, n_cells: int, sample: Sample) -> Estimate:
         result, visits = from_counts(edges, self.system.scoring, n_cells)
-        return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), visits)
+        return mark_unknown(replace(result, chains=sample.chains), self.system.scoring, visits)
 
     def _by_ladder(self, runner: Runner, steps: int) -> Estimate:
         system, spent = self.system.surveyed(
@@ -111,7 +112,7 @@ class TrueGradient:
         sample = self._weigh(runner, job, horizons, steps)
         memory = self._learn(sample)
         result = ladder.climb(sample.totals, horizons, memory, self.episode_length)
-        return self.system.scoring.mark_unknown(replace(result, chains=sample.chains), sample.totals.visits)
+        return mark_unknown(replace(result, chains=sample.chains), self.system.scoring, sample.totals.visits)
 
     def _learn(self, sample: Sample) -> float:
         """Keep what shapes the next run, and return the memory."""

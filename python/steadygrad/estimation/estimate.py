@@ -1,23 +1,24 @@
 """The verb `estimate`."""
 
-import secrets
 from dataclasses import replace
 from typing import Any
 
 from .. import arguments, limits
+from ..arguments import checked_seed
 from ..errors import ModelError
 from ..models.base import Model
 from ..models.simulated import SimulatedModel
 from ..policies.base import Policy
 from ..report.progress import Progress
+from ..sampling.joining import system_for
+from ..sampling.parallel import workers_for
+from ..sampling.runs import Runner
+from ..sampling.system import FiniteSystem
 from .budget import Budget, Method
 from .default import TrueGradient
 from .fixed import FixedBeta
 from .result import Estimate
-from .runs import Runner
-from .system import FiniteSystem, system_for
 from .unseen import doubt_certainty
-from .workers import Threads, Workers, usable_cores
 
 
 def estimate(
@@ -80,20 +81,3 @@ def checked_beta(beta: float | None, baseline: bool) -> float | None:
     if not baseline:
         raise ModelError("baseline=False is the paper's algorithm, which needs a beta below 1, such as 0.9.")
     return None
-
-
-def checked_seed(seed: int | None) -> int:
-    """The caller's seed, or a fresh one that JSON can hold exactly."""
-    return secrets.randbits(53) if seed is None else arguments.whole_number("seed", seed, 0, 2**64 - 1)
-
-
-def workers_for(threads: int | None, executor: Any) -> Workers:
-    """Threads of this process, or the executor's workers."""
-    count = (
-        usable_cores() if threads is None else arguments.whole_number("threads", threads, 1, limits.THREADS)
-    )
-    if executor is None:
-        return Threads(count)
-    from .cluster import Cluster
-
-    return Cluster(executor)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core import engine
-from .memory import memory_of
+from ..sampling.memory import memory_of
+from ..sampling.runs import Runner, Sample
+from ..sampling.scoring import Scoring
+from ..sampling.system import FiniteSystem, System
+from ..sampling.totals import Channels, Totals
+from ..sampling.workers import Job
 from .result import Estimate, cut_short
-from .runs import Runner, Sample
-from .scoring import Scoring
-from .system import FiniteSystem, System
-from .totals import Channels, Totals
-from .workers import Job
+from .unseen import mark_unknown
 
 _SMALLEST_PILOT = 1 << 12
 _SHORTEST_JUDGED = 200
@@ -42,7 +43,7 @@ class FixedBeta:
         result = replace(at_fixed_beta(sample.totals, self.beta), chains=sample.chains)
         if isinstance(system, FiniteSystem) and _drifts(sample, np.ptp(system.model.transition_rewards)):
             result = cut_short(result)
-        return system.scoring.mark_unknown(result, sample.totals.visits)
+        return mark_unknown(result, system.scoring, sample.totals.visits)
 
 
 def _mixing_time(runner: Runner, job: Job, steps: int) -> float:

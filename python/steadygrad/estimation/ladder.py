@@ -9,8 +9,8 @@ import numpy as np
 
 from .._core import engine
 from ..arguments import Floats
+from ..sampling.totals import Totals
 from .result import Estimate, cut_short, of_true_gradient
-from .totals import Totals
 
 RATIO = 4
 #: Batches are as good as independent once a run is this many times the memory, or the horizon.

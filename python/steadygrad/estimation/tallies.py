@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arguments import Floats
+from ..sampling.scoring import Scoring
+from ..sampling.totals import Channels, Totals
 from .counts import Edges
-from .scoring import Scoring
-from .totals import Channels, Totals
 
 #: An edge's key, source, target, cell and first reward; then its count, surplus reward and duration.
 _IDENTITY, _FIELDS = 5, 8

@@ -1,4 +1,6 @@
-"""A run that met only one reward shows no spread, which is no proof that there is none."""
+"""What a run hardly saw shows no spread, which is no proof that there is none."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from ..models.finite import FiniteModel
 from ..models.structure import structure_of
 from ..models.wiring import wiring_of
 from ..policies.base import Policy
+from ..sampling.scoring import Scoring
 from .result import Estimate, cut_short
 
 
@@ -39,3 +42,19 @@ def _recurring_rewards(model: FiniteModel, policy: Policy | None) -> Floats:
     elif policy is not None:
         taken &= policy.tables[1].any(axis=0)
     return model.transition_rewards[taken.T.ravel()[wiring.entry_rows]]
+
+
+def mark_unknown(result: Estimate, scoring: Scoring, visits: Floats | None) -> Estimate:
+    """`result` under the parameters' names, with an infinite error for each that was hardly seen."""
+    unknown = None if visits is None else scoring.hardly_seen(visits)
+    if unknown is None or not unknown.any():
+        return replace(result, parameter_name=scoring.parameter_name)
+    places = np.flatnonzero(unknown)
+    names = ", ".join(f"'{scoring.parameter_name(int(place))}'" for place in places[:3])
+    more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
+    note = (
+        f"The gradient is unknown for {names}{more}: the observations, actions or moves that they govern "
+        "were hardly seen, or never. More steps help if those can occur at all."
+    )
+    stderr = np.where(unknown, np.inf, result.stderr)
+    return replace(result, stderr=stderr, notes=(*result.notes, note), parameter_name=scoring.parameter_name)

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from ..errors import ModelError
-from ..estimation.estimate import workers_for
-from ..estimation.memory import memory_of
-from ..estimation.runs import Runner
-from ..estimation.simulated import SimulatedSystem
-from ..estimation.system import system_for
-from ..estimation.totals import Channels
-from ..estimation.workers import Job
+from ..sampling.joining import system_for
+from ..sampling.memory import memory_of
+from ..sampling.parallel import workers_for
+from ..sampling.runs import Runner
+from ..sampling.simulated import SimulatedSystem
+from ..sampling.totals import Channels
+from ..sampling.workers import Job
 from .candidates import Candidate, pair
 from .run import Run
 

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import arguments, limits
+from ..arguments import checked_seed
 from ..errors import ModelError
-from ..estimation.estimate import checked_seed, workers_for
 from ..models.base import Model
 from ..models.finite import FiniteModel
 from ..models.structure import check_ergodic, structure_of
 from ..policies import Controller, Policy
 from ..policies.archive import PathLike
 from ..report.progress import Progress
+from ..sampling.parallel import workers_for
 from .candidates import Candidate, checked_bounds, first_candidate, pair, theta_of
 from .checkpoint import Snapshot, resumed
 from .exact import exact
@@ -24,9 +25,9 @@ from .fit import Fit
 from .history import History
 from .judge import Judge, Verdict, affordable
 from .run import FLAT, Run, Stop
-from .sampling.conjpomdp import conjpomdp
-from .sampling.natural import sampled
-from .sampling.olpomdp import olpomdp
+from .sampled.conjpomdp import conjpomdp
+from .sampled.natural import sampled
+from .sampled.olpomdp import olpomdp
 
 METHODS: dict[str, Callable[[Run], str]] = {
     "exact": exact,

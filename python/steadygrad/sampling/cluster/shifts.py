@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from .. import __version__
-from ..errors import ModelError
+from ... import __version__
+from ...errors import ModelError
 
 _MOST_MODELS, _MOST_JOBS = 4, 2
 _models: dict[Hashable, Any] = {}

@@ -7,12 +7,9 @@ import numpy as np
 
 from .._core import engine
 from ..arguments import Floats
-from ..errors import ModelError
-from ..models.base import Model, policy_for
+from ..models.base import Model
 from ..models.chain import MarkovChain
 from ..models.finite import FiniteModel
-from ..models.simulated import SimulatedModel
-from ..models.structure import check_ergodic
 from ..policies.base import Policy
 from .scoring import ChainScoring, Scoring, TableScoring
 
@@ -104,18 +101,3 @@ def model_tables(model: FiniteModel) -> Any:
     if engine.ModelTables not in model.cache:
         model.cache[engine.ModelTables] = engine.ModelTables(model.native, model.spaces is None)
     return model.cache[engine.ModelTables]
-
-
-def system_for(model: Model, policy: Policy | None, *, must_mix: bool = True) -> System:
-    """Check a verb's first two arguments and join them. With `must_mix`, refuse paths that would mislead."""
-    policy = policy_for(model, policy)
-    if isinstance(model, FiniteModel):
-        if must_mix:
-            check_ergodic(model, policy, sampling=True)
-        return FiniteSystem(model, policy)
-    if isinstance(model, SimulatedModel):
-        from .simulated import SimulatedSystem  # it derives from System
-
-        assert policy is not None
-        return SimulatedSystem(model, policy)
-    raise ModelError(f"{type(model).__name__} cannot be sampled. Pass one of steadygrad's own models.")

@@ -1,7 +1,6 @@
 """The pull-back stage: from sums to parameters, and which parameters the steps said little of."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,6 @@ from ..arguments import Floats
 from ..models.chain import MarkovChain
 from ..models.matrices import entry_rows
 from ..policies.base import Policy
-from .result import Estimate
 
 #: A spread cannot be judged from fewer draws of a choice than this.
 FEWEST_DRAWS = 10
@@ -36,21 +34,6 @@ class Scoring:
     def hardly_seen(self, visits: Floats) -> NDArray[np.bool_] | None:
         """Which parameters rest on too few draws, if any may."""
         return None
-
-    def mark_unknown(self, result: Estimate, visits: Floats | None) -> Estimate:
-        """`result` under the parameters' names, with an infinite error for each that was hardly seen."""
-        unknown = None if visits is None else self.hardly_seen(visits)
-        if unknown is None or not unknown.any():
-            return replace(result, parameter_name=self.parameter_name)
-        places = np.flatnonzero(unknown)
-        names = ", ".join(f"'{self.parameter_name(int(place))}'" for place in places[:3])
-        more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
-        note = (
-            f"The gradient is unknown for {names}{more}: the observations, actions or moves that they govern "
-            "were hardly seen, or never. More steps help if those can occur at all."
-        )
-        stderr = np.where(unknown, np.inf, result.stderr)
-        return replace(result, stderr=stderr, notes=(*result.notes, note), parameter_name=self.parameter_name)
 
 
 class TableScoring(Scoring):

@@ -9,13 +9,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .. import __version__, limits
-from .._core import LEVEL
-from ..errors import ModelError
-from ..extras import require
-from ..models.base import Model
+from ... import __version__, limits
+from ..._core import LEVEL
+from ...errors import ModelError
+from ...extras import require
+from ...models.base import Model
+from ..workers import Job
 from .shifts import Leg, NeedsModel, Shift, serve, serve_dask, work
-from .workers import Job
 
 #: Models are immutable, so workers can know each by a key for as long as it lives.
 _keys: WeakKeyDictionary[Model, str] = WeakKeyDictionary()

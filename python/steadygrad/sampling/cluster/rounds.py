@@ -9,10 +9,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ..errors import ModelError
+from ...errors import ModelError
+from ..workers import Job, usable_cores
 from .crews import Crew, crew_for
 from .shifts import Leg, NeedsModel
-from .workers import Job, usable_cores
 
 SHIFT_SECONDS = 0.5
 #: A round with groups for many workers has longer shifts, so that the caller gets no more answers than this.

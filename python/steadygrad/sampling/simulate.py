@@ -6,12 +6,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .. import arguments, limits
-from ..arguments import Floats
+from ..arguments import Floats, checked_seed
 from ..models.base import Model
 from ..policies.base import Policy
 from ..report import Readable, Summary
-from .estimate import checked_seed
-from .system import system_for
+from .joining import system_for
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..._core import engine
 from ...errors import ModelError
-from ...estimation.estimate import workers_for
-from ...estimation.memory import memory_of
-from ...estimation.runs import Sample
-from ...estimation.system import system_for
-from ...estimation.totals import Channels, Totals
-from ...estimation.workers import Job
 from ...models.simulated import SimulatedModel
+from ...sampling.joining import system_for
+from ...sampling.memory import memory_of
+from ...sampling.parallel import workers_for
+from ...sampling.runs import Sample
+from ...sampling.totals import Channels, Totals
+from ...sampling.workers import Job
 from ..candidates import Candidate, pair
 from ..fresh import says_unstable
 from ..run import OUT_OF_TIME, Run, Stop

@@ -9,11 +9,11 @@ import numpy as np
 from ..._core import engine
 from ...arguments import Floats
 from ...errors import ModelError
-from ...estimation.system import model_tables
 from ...models.finite import FiniteModel
 from ...models.simulated import SimulatedModel
 from ...policies import Tabular
 from ...policies.network import Network
+from ...sampling.system import model_tables
 from ..run import Run
 from .reading import Outcome
 from .summit import Summit

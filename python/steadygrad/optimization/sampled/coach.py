@@ -12,12 +12,12 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import bicgstab
 
 from ...arguments import Floats
-from ...estimation.critic import Critic, products_for
-from ...estimation.simulated import SimulatedSystem
-from ...estimation.system import FiniteSystem, System
 from ...models.base import Model
 from ...models.finite import FiniteModel
 from ...models.simulated import SimulatedModel
+from ...sampling.critic import Critic, products_for
+from ...sampling.simulated import SimulatedSystem
+from ...sampling.system import FiniteSystem, System
 
 _FEWEST_STEPS, _MOST_STEPS = 1 << 13, 1 << 19
 #: Of the numbers in a survey.
