@@ -57,8 +57,8 @@ class CallbackEnvironment final : public Environment {
 
   ~CallbackEnvironment() override {
     const PyGILState_STATE before = PyGILState_Ensure();
-    start_.release().dec_ref();
-    step_.release().dec_ref();
+    Py_XDECREF(start_.release().ptr());
+    Py_XDECREF(step_.release().ptr());
     PyGILState_Release(before);
   }
 
