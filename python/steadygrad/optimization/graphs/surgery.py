@@ -48,7 +48,8 @@ def grown(graph: Graph, extra: int, rng: np.random.Generator) -> Graph:
     _, firsts, plan_of = np.unique(
         np.column_stack([plans.actions, plans.successors]), axis=0, return_index=True, return_inverse=True
     )
-    totals = np.bincount(plan_of.ravel(), gains)
+    plan_of = plan_of.ravel()  # NumPy 2.0.0 gives it a second axis
+    totals = np.bincount(plan_of, gains)
     new = np.argsort(-totals)[: min(extra, (totals * world.leak > _ROUNDING * abs(graph.value)).sum())]
     if not len(new):
         return graph
