@@ -86,6 +86,8 @@ def explore(
     )
     # Outcomes that share a next state pay their mean.
     paid.data /= transitions.data
+    if not continuous:  # undoes rounding, so that equal rewards stay equal
+        paid.data = paid.data.clip(rewards.min(), rewards.max())
     if reward_rate is not None:
         steady = [_steady_reward(reward_rate, state, action) for action in choices for state in states]
         paid.data += np.repeat(steady, np.diff(paid.indptr))

@@ -128,7 +128,8 @@ def _refuse_misleading(model: Model, start: Candidate, method: str) -> None:
 def _is_flat(model: Model, start: Candidate) -> bool:
     if not isinstance(model, FiniteModel) or getattr(start, "reward_jacobian", None) is not None:
         return False
-    return not np.ptp(model.transition_rewards)
+    rewards = model.transition_rewards
+    return bool(np.ptp(rewards) <= 2 * np.spacing(np.abs(rewards).max()))
 
 
 def _carry_out(method: str, run: Run) -> str:
