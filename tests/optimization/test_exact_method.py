@@ -198,3 +198,22 @@ def test_a_methods_boast_is_neither_believed_nor_reported(monkeypatch, solvable,
     assert fit.theta[0] == max(logit, 0)
     assert fit.exact == solvable
     assert abs(fit.average_reward - reward) <= 4 * fit.average_reward_stderr + 1e-12 < 0.02
+
+
+@pytest.mark.parametrize("method", ["exact", "sampled", "conjpomdp", "olpomdp"])
+def test_rounding_in_equal_rewards_is_not_climbed(method):
+    def outcomes(stock, order):
+        for demand, chance in enumerate((0.2, 0.4, 0.3, 0.1)):
+            yield chance, max(min(stock + order, 8) - demand, 0), 7.0
+
+    merged = sg.explore(0, outcomes, range(7))
+    assert (merged.transition_rewards == 7).all()
+    for model in (merged, sg.POMDP(np.ones((2, 1, 1)), [[0.1 + 0.2, 0.3]])):
+        fit = sg.optimize(model, method=method, steps=1000, seed=0)
+        assert (fit.reason, fit.theta.any()) == ("every policy earns the same", False)
+
+
+def test_a_reward_with_no_maximum_is_not_called_converged():
+    chain = sg.MarkovChain.from_function(lambda theta: (np.full((2, 2), 0.5), theta**2 * [0, 1]), [1.0])
+    assert "theta[0] grows without limit" in sg.optimize(chain, steps=1000).reason
+    assert sg.optimize(chain, steps=1000, bounds=(0, 1e6)).reason == "converged"

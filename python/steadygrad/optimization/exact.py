@@ -13,6 +13,8 @@ from .run import CONVERGED, Run
 
 #: A softmax is saturated if its logits differ by more than the first of these, and is softened to the second.
 _SATURATED, _SOFT = 10.0, 3.0
+#: A chain's parameter that has grown by this factor was stopped by overflow alone.
+_RUNAWAY = 1e30
 
 
 def exact(run: Run) -> str:
@@ -37,7 +39,14 @@ def exact(run: Run) -> str:
             if (again := objective.moved(policy, theta)) is not None and gains(again, top):
                 ascend(objective, again)
                 reason = CONVERGED
-    return reason
+    return _runaway(objective) or reason
+
+
+def _runaway(objective: Objective) -> str | None:
+    chain, sizes = objective.best.candidate, np.abs(objective.best.theta)
+    if isinstance(chain, Policy) or sizes.max() < _RUNAWAY * np.abs(objective.first_theta).max(initial=1):
+        return None
+    return f"{chain.parameter_name(int(sizes.argmax()))} grows without limit, so it needs bounds"
 
 
 def _widest_gap(policy: Policy) -> float:
