@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
 from ..arguments import Floats
 from ..policies import Policy
@@ -47,6 +46,8 @@ def _quasi_newton(
     objective: Objective, start: Trial, units: Floats, iterations: int, record: bool
 ) -> tuple[Trial, bool]:
     """The best point met, and whether any could not be solved. Its units are free of the rewards."""
+    from scipy.optimize import Bounds, minimize  # slow to import, and most controllers never climb
+
     top, blocked = start, False
     low, high = ((end - start.theta) / units for end in objective.run.bounds)
     pinned = np.where(start.gradient > 0, high, low) == 0

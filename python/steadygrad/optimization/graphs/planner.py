@@ -110,8 +110,7 @@ class Planner:
                 rng.random(paths) < wandering, rng.integers(world.n_actions, size=paths), actions
             )
             weights = np.maximum(weights * np.where(actions == greedy, 1 - world.leak, 0.3), 1e-3)
-            moves = world.moves[actions * world.n_states + states].toarray()
-            states = self._draw(np.column_stack([moves, world.returns[states]]))
+            states = self._draw(np.column_stack([world.moves_from(states, actions), world.returns[states]]))
             ended, states = states == world.n_states, states % world.n_states
             seen = self._draw(world.chances[world.block(actions), states])
             beliefs = world.advanced(beliefs, actions) * world.chances[world.block(actions), :, seen]

@@ -49,8 +49,10 @@ class Search:
         """One pass of the planner. Each level of effort doubles its paths and its plans."""
         world = self.world
         by_node = world.moves.nnz / world.n_actions + world.seen.nnz / len(world.chances)
-        paths = min(8 << effort, _MOST_PATHS, max(4, _MOST_NUMBERS // (40 * world.n_states)))
-        self.planner.explore(paths, min(64 << effort, _MOST_PLANS, max(8, int(_MOST_NUMBERS / by_node))))
+        size = max(world.n_states, world.n_actions, world.n_observations, len(self.best or ()))
+        level = min(1 << effort, size)  # few states and nodes leave few distinct beliefs to find
+        paths = min(8 * level, _MOST_PATHS, max(4, _MOST_NUMBERS // (40 * world.n_states)))
+        self.planner.explore(paths, min(64 * level, _MOST_PLANS, max(8, int(_MOST_NUMBERS / by_node))))
 
     def draw(self) -> None:
         """Turn the plans into graphs."""

@@ -18,6 +18,8 @@ Indices: TypeAlias = NDArray[np.intp]
 #: Beliefs are backed up in batches of about this many numbers.
 _BATCH = 1_000_000
 _MOST_NUMBERS, _MOST_STATES = 20_000_000, 50_000
+#: Up to this many states, the overhead of a sparse product is more than a dense one costs.
+_DENSE_STATES = 32
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,13 @@ class World:
         self.returns = cut * (restart - self.own_leak)
         self.moves: Sparse = sp.csr_array((cut * wiring.move.data, rows.indices, rows.indptr), rows.shape)
         self._by_action = [self.moves[a * states : (a + 1) * states] for a in range(actions)]
-        self._forward = sp.vstack([moves.T for moves in self._by_action], "csr")
+        self._transposed = [moves.T.tocsr() for moves in self._by_action]
+        self._forward = sp.vstack(self._transposed, "csr")
+        self._rows = self.moves
+        if states <= _DENSE_STATES:
+            self._rows, self._forward = self.moves.toarray(), self._forward.toarray()
+            self._by_action = np.split(self._rows, actions)
+            self._transposed = np.split(self._forward, actions)
         self.rewards, self.scale = _plain_rewards(model)
         self.seen: Sparse = wiring.seen[: states * (actions if wiring.by_action else 1)]
         self.chances = self.seen.toarray().reshape(-1, states, self.n_observations)
@@ -81,11 +89,16 @@ class World:
         """The first index of `chances` after each action."""
         return actions % len(self.chances)
 
+    def moves_from(self, states: Indices, actions: Indices) -> Floats:
+        """Rows of `moves`, dense."""
+        rows = self._rows[actions * self.n_states + states]
+        return rows.toarray() if sp.issparse(rows) else rows
+
     def advanced(self, beliefs: Floats, actions: Indices) -> Floats:
         """Each belief after its action, before the observation."""
         ahead = np.empty(beliefs.shape)
         for action in np.unique(actions):
-            ahead[actions == action] = beliefs[actions == action] @ self._by_action[action]
+            ahead[actions == action] = (self._transposed[action] @ beliefs[actions == action].T).T
         return ahead
 
     def backed_up(self, beliefs: Floats, values: Floats) -> Plans:
