@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..errors import ConvergenceError
 from ..models.finite import FiniteModel
 from ..models.wiring import wiring_of
 from ..policies import Controller
+from ..policies.archive import Arrays
 from .climbing import SHORT_ROUND, ascend, climb
 from .graphs.conversion import controller_of, graph_of
 from .graphs.graph import Graph
@@ -80,14 +82,12 @@ class _Rounds:
         number, effort = state.get("round", np.zeros(2, int)).tolist()
         while idle < _IDLE_ROUNDS or number < _FEWEST_ROUNDS:
             began, search = time.perf_counter(), self._search_for(number)
-            if state:
-                search.planner.restore(state)
-                state = {}
-            search.most_nodes = self._most_nodes
-            for _ in range(_PASSES):
-                search.plan(effort)
-                self._run.keep(search.planner.state() | {"round": np.array([number, effort])})
-            search.draw()
+            search.most_nodes, search.on_state = self._most_nodes, partial(self._keep, number, effort)
+            if not (state and search.resume(state)):
+                for _ in range(_PASSES):
+                    search.plan(effort)
+                search.draw()
+            state = {}
             if not self.published:  # so that even a short run has something to show
                 self.publish()
             search.regrow()
@@ -114,6 +114,9 @@ class _Rounds:
                 self.published = True
                 return lead > _PROGRESS * search.stake
         return False
+
+    def _keep(self, number: int, effort: int, state: Arrays) -> None:
+        self._run.keep(state | {"round": np.array([number, effort])})
 
     def _allow_for(self, seconds: float, nodes: int) -> None:
         """Keep time for a last solve, after one of this many nodes took this long."""

@@ -1,9 +1,11 @@
 """One round of the search for a graph: plan, draw the plans as a graph, and cut that down."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from ...policies.archive import Arrays
 from .graph import Graph
 from .planner import Planner
 from .surgery import grown, improved, pruned
@@ -14,6 +16,7 @@ _PRICE = 1e-3
 #: Otherwise size only breaks ties.
 _TOKEN_PRICE = 1e-7
 _REGROWTHS = 4
+_PARTS = ("actions", "successors", "entries")
 #: The most paths in a pass and plans in a graph; and the most numbers that either may take.
 _MOST_PATHS, _MOST_PLANS, _MOST_NUMBERS = 128, 1024, 4_000_000
 
@@ -25,6 +28,7 @@ class Search:
         most_nodes: the largest graph that counts.
         best: for its size. It is up to date even if the world's `tick` cuts a round short.
         stake: the size of the differences in value that matter.
+        on_state: told what `resume` would need, whenever that changes.
     """
 
     def __init__(self, world: World, rng: np.random.Generator, most_nodes: int, frugal: bool) -> None:
@@ -35,6 +39,15 @@ class Search:
         self._price = _PRICE if frugal else _TOKEN_PRICE
         #: Whether some graph that was too large did clearly better than `best`.
         self.cramped = False
+        self.on_state: Callable[[Arrays], None] = lambda state: None
+
+    def resume(self, state: Arrays) -> bool:
+        """Go on from `state`. Returns whether its plans had already been drawn as a graph."""
+        self.planner.restore(state)
+        for role, take in (("best.", self._offer), ("cut.", self._cut_down)):
+            if role + _PARTS[0] in state:
+                take(Graph(self.world, *(state[role + part] for part in _PARTS)))
+        return "cut." + _PARTS[0] in state
 
     def cost(self, nodes: int) -> float:
         """What a graph of this size must earn over a single node."""
@@ -53,6 +66,7 @@ class Search:
         level = min(1 << effort, size)  # few states and nodes leave few distinct beliefs to find
         paths = min(8 * level, _MOST_PATHS, max(4, _MOST_NUMBERS // (40 * world.n_states)))
         self.planner.explore(paths, min(64 * level, _MOST_PLANS, max(8, int(_MOST_NUMBERS / by_node))))
+        self._report(None)
 
     def draw(self) -> None:
         """Turn the plans into graphs."""
@@ -80,12 +94,20 @@ class Search:
         """Offer ever smaller graphs, until they have lost more than a smaller size could make up for."""
         while True:
             self._offer(graph)
+            self._report(graph)
             if len(graph) == 1 or (len(graph) <= self.most_nodes and self._hopeless(graph)):
                 return
             size = min(
                 len(graph) - 1, round(len(graph) * (0.85 if len(graph) <= 2 * self.most_nodes else 0.7))
             )
             graph = improved(pruned(graph, max(size, self.most_nodes * (len(graph) > self.most_nodes))), 2)
+
+    def _report(self, cut: Graph | None) -> None:
+        graphs = {"best.": self.best, "cut.": cut}
+        parts = {
+            role + part: getattr(graph, part) for role, graph in graphs.items() if graph for part in _PARTS
+        }
+        self.on_state(self.planner.state() | parts)
 
     def _hopeless(self, graph: Graph) -> bool:
         return self.best is not None and graph.value - self.cost(max(1, len(graph) // 4)) < self._merit(
