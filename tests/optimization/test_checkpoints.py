@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadygrad as sg
+from steadygrad.optimization.graphs import search
 from steadygrad.optimization.optimize import METHODS
 from support import random_pomdp
 
@@ -116,3 +117,53 @@ def test_a_path_that_cannot_be_written_is_refused_before_the_run(path, monkeypat
     monkeypatch.setitem(METHODS, "exact", pytest.fail)
     with pytest.raises(sg.ModelError, match="Cannot write"):
         sg.optimize(random_pomdp(1), checkpoint=path / "run")
+
+
+def queue(arrival=0.48, fee=3.0):
+    def step(jobs, admit, rng):
+        if rng.random() >= arrival:
+            return max(jobs - 1, 0), -0.1 * jobs
+        return min(jobs + admit, 5), fee * admit
+
+    return sg.Simulator(step, 0, n_actions=2, n_observations=6, compile=False)
+
+
+def lake(name="FrozenLake-v1", **options):
+    pytest.importorskip("gymnasium")
+    return sg.from_gymnasium(name, **options)
+
+
+@pytest.mark.parametrize(
+    ("build", "same", "change"),
+    [
+        (queue, {"fee": 3}, {"arrival": 0.49}),
+        (queue, {}, {"fee": 3.001}),
+        (sg.problems.cart_pole, {"force": 10}, {"force": 10.0000001}),
+        (lake, {"num_envs": 2, "render_mode": "ansi"}, {"is_slippery": False}),
+        (lake, {}, {"objective": "average"}),
+    ],
+)
+def test_a_simulator_resumes_only_if_it_is_unchanged(path, build, same, change):
+    first = sg.optimize(build(), checkpoint=path, steps=2000, seed=0)
+    with pytest.raises(sg.ModelError, match="another model"):
+        sg.optimize(build(**change), checkpoint=path, steps=2000)
+    assert sg.optimize(build(**same), checkpoint=path, steps=2000, seed=0).steps > first.steps
+
+
+def test_pruning_goes_on_from_the_graph_that_it_had_reached(path, monkeypatch):
+    even, heard = np.full((2, 2), 0.5), [[0.65, 0.35], [0.35, 0.65]]
+    model = sg.POMDP([np.eye(2), even, even], [[-0.1, -100, 10], [-0.1, 10, -100]], [heard, even, even])
+    sizes, pruned = [], search.pruned
+
+    def interrupted(graph, size):
+        sizes.append(len(graph))
+        if len(sizes) in (2, 3):
+            raise KeyboardInterrupt
+        return pruned(graph, size)
+
+    monkeypatch.setattr(search, "pruned", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            sg.optimize(model, sg.policies.Controller(model, 1), checkpoint=path, steps=500, seed=0)
+        monkeypatch.setattr(search.Search, "plan", pytest.fail)
+    assert sizes[0] > sizes[1] == sizes[2]

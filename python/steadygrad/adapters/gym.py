@@ -8,9 +8,10 @@ import numpy as np
 
 from .. import arguments, limits
 from .._core import engine
+from ..arguments import Floats
 from ..errors import ModelError
 from ..extras import require
-from ..models.simulated import SimulatedModel
+from ..models.simulated import SimulatedModel, checksum
 from ..spaces import Spaces
 from .gym_lanes import NATIVE_CART_POLE, Singles, Vector, lanes_of_vector
 
@@ -19,6 +20,8 @@ _COPIES, _NATIVE_COPIES = 8, 32
 _FEWEST_EPISODES = 16
 #: The first steps of a run show whether endings pay this share of the rewards.
 _STEPS_WATCHED, _PAID_AT_ENDINGS = 1 << 15, 0.1
+#: Options that say how an environment is run, and not what it is.
+_INCIDENTAL = ("render_mode", "num_envs", "vectorization_mode")
 _NOTES = {
     "episode": "The average reward is the mean return per episode.",
     "average": "The average reward is the mean reward per step, with a restart after each ending.",
@@ -128,6 +131,18 @@ class GymnasiumModel(SimulatedModel):
             endings=True,
             returns=self._returns,
         )
+
+    def fingerprint(self) -> Floats:
+        """By name and plain options, since an environment need not repeat itself."""
+        lanes = self._lanes
+        env = (lanes.envs[0] if isinstance(lanes, Singles) else lanes.env).unwrapped
+        name, options = (env.spec.id, env.spec.kwargs) if env.spec else (type(env).__name__, {})
+        plain = {
+            key: value
+            for key, value in options.items()
+            if isinstance(value, str | int | float) and key not in _INCIDENTAL
+        }
+        return checksum(f"{name} {self.objective} {sorted(plain.items())}")
 
     def last_average(self) -> tuple[float, float] | None:
         """From finished episodes alone, so that those which the run cut short add no noise."""

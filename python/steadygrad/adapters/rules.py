@@ -3,7 +3,8 @@
 import inspect
 import math
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .layouts import Layout, Misfit, Numbers, as_floats, is_number, layout_of
 from .random import Random
 from .snapshots import Snapshot
 
-_TRIAL_STEPS = 32
+_TRIAL_STEPS, _FINGERPRINT_STEPS = 32, 1024
 #: Small, so that a trial stays among the states that a policy would reach.
 _TRIAL_ACTION_SCALE = 0.1
 
@@ -61,6 +62,17 @@ class Rules:
         """For the engine: those again, with the rewards and the durations."""
         chosen = actions.tolist() if self.n_actions else actions
         return tuple(zip(*map(self._advance, keys.tolist(), states.tolist(), chosen), strict=True))
+
+    def fingerprint(self) -> Floats:
+        """What the functions do, however written: sums over trials too short for rounding to grow."""
+        sums = np.zeros(5)
+        for seed in range(0, _FINGERPRINT_STEPS, _TRIAL_STEPS):
+            with suppress(Exception):  # random actions may go where the policy never does
+                for number, step in enumerate(self._trial(seed), seed):
+                    for place, part in enumerate(step):
+                        values = np.nan_to_num(np.ravel(np.array(part, float)), posinf=0, neginf=0)
+                        sums[place] += values @ (2 + np.sin(number + np.arange(len(values))))
+        return sums
 
     def _advance(self, key: int, row: list[float], action: Any, learn: bool = False) -> tuple[Any, ...]:
         rng = Random(key)
@@ -140,16 +152,18 @@ class Rules:
         return mask
 
     def _try_out(self) -> str:
-        rng = Random(0)
-        steps = [self._enter(self._first_state(rng), rng, learn=True)]
-        for key in range(1, _TRIAL_STEPS):
-            row, _, mask, *_ = steps[-1]
+        return repr(list(self._trial(0, learn=True)))
+
+    def _trial(self, seed: int, learn: bool = False) -> Iterator[tuple[Any, ...]]:
+        rng = Random(seed)
+        yield (step := self._enter(self._first_state(rng), rng, learn))
+        for key in range(seed + 1, seed + _TRIAL_STEPS):
+            row, _, mask, *_ = step
             if self.n_actions is None:
                 action = rng.normal(0, _TRIAL_ACTION_SCALE, self.action_size)
             else:
                 action = int(rng.choice(self.n_actions if mask is None else np.flatnonzero(mask)))
-            steps.append(self._advance(key, row, action, learn=True))
-        return repr(steps)
+            yield (step := self._advance(key, row, action, learn))
 
     def __getstate__(self) -> bytes:
         return require("cloudpickle", "numba").dumps(vars(self))  # the copies have no name to be found by

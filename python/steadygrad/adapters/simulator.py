@@ -3,10 +3,12 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from .. import arguments, limits
 from .._core import engine
+from ..arguments import Floats
 from ..errors import ModelError
 from ..extras import require
 from ..models.simulated import SimulatedModel
@@ -84,6 +86,9 @@ class Simulator(SimulatedModel):
             compiled=self._loop.address(),
         )
 
+    def fingerprint(self) -> Floats:
+        return self._loop.fingerprint
+
     def __repr__(self) -> str:
         return f"<Simulator: {self.spaces}>"
 
@@ -95,6 +100,10 @@ class _Loop:
         self.rules, self._wanted = rules, wanted
         self._function: Any = None
         self._lock = threading.Lock()
+
+    @cached_property
+    def fingerprint(self) -> Floats:
+        return self.rules.fingerprint()
 
     def step_lanes(self, *arrays: Any) -> tuple[Any, ...]:
         return self.rules.step_lanes(*arrays)

@@ -1,8 +1,12 @@
 """Models that can only be stepped."""
 
+import zlib
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
+
+from ..arguments import Floats
 from ..policies.base import Policy
 from ..policies.linear import Linear
 from ..policies.tabular import Tabular
@@ -27,6 +31,10 @@ class SimulatedModel(Model, ABC):
     def environment(self) -> Any:
         """The engine's `Environment`. Each run asks for it, so keep whatever is slow to build."""
 
+    @abstractmethod
+    def fingerprint(self) -> Floats:
+        """Numbers that tell this model from others with its spaces, in any process."""
+
     def wait_for_reward(self) -> float:
         """See `System.wait_for_reward`. Only a model whose durations do not show its endings need say."""
         return 0.0
@@ -40,3 +48,8 @@ class SimulatedModel(Model, ABC):
         if self._default_policy is not None:
             return self._default_policy
         return Tabular(self) if self.spaces.finite else Linear(self)
+
+
+def checksum(text: str) -> Floats:
+    """A fingerprint of some text."""
+    return np.array([zlib.crc32(text.encode())], float)

@@ -9,6 +9,7 @@ from ..arguments import Floats
 from ..errors import ModelError
 from ..models.base import Model
 from ..models.finite import FiniteModel
+from ..models.simulated import SimulatedModel
 from ..policies import Controller, Policy, archive
 from ..policies.archive import EXTRA, Arrays, PathLike
 from ..policies.loading import load_policy
@@ -98,9 +99,10 @@ def _alike(saved: np.ndarray, wanted: np.ndarray) -> bool:
 
 
 def _signature(model: Model) -> Floats:
-    """Weighted sums of a finite model's arrays. A simulator is known only by its kind and its spaces."""
-    if not isinstance(model, FiniteModel):
-        return np.zeros(0)
+    """Weighted sums of a finite model's arrays. A simulator has its own."""
+    if isinstance(model, SimulatedModel):
+        return model.fingerprint()
+    assert isinstance(model, FiniteModel)
     if _signature not in model.cache:
         rows, seen, restart = model.transition_rows, model.observation_rows, archive.stand_in(model.restart)
         parts = (

@@ -4,8 +4,9 @@ from typing import Any
 
 from .. import arguments, limits
 from .._core import engine
+from ..arguments import Floats
 from ..errors import ModelError
-from ..models.simulated import SimulatedModel
+from ..models.simulated import SimulatedModel, checksum
 from ..policies import MLP, Linear
 from ..spaces import Spaces
 
@@ -18,6 +19,9 @@ class NativeProblem(SimulatedModel):
 
     def environment(self) -> Any:
         return getattr(engine, self.name)(*self.parameters.values())
+
+    def fingerprint(self) -> Floats:
+        return checksum(f"{self.name} {[*map(float, self.parameters.values())]}")
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{name}={value:g}' for name, value in self.parameters.items())})"
