@@ -17,13 +17,15 @@ import steadygrad as sg
 BUDGETS = [20_000 * 2**doublings for doublings in range(9)]
 
 
-def value(build, target, seconds, seeds, method="sampled", policy=None, check_steps=None):
+def value(build, target, seconds, seeds, most_seconds, method="sampled", policy=None, check_steps=None):
     """Whether the target is reached within the time."""
     values, errors, times = [], [], []
     for seed in seeds:
         model = build()
         start = policy and policy(model, seed)
-        fit = sg.optimize(model, start, method=method, seconds=seconds, seed=seed, progress=False)
+        fit = sg.optimize(
+            model, start, method=method, seconds=min(seconds, most_seconds), seed=seed, progress=False
+        )
         check = fit
         if check_steps:
             check = sg.estimate(
@@ -37,7 +39,7 @@ def value(build, target, seconds, seeds, method="sampled", policy=None, check_st
     return f"{target} in {seconds} s", figures, np.median(values) >= target
 
 
-def race(build, peer, seeds):
+def race(build, peer, seeds, most_seconds):
     """Whether CartPole is solved in half of the peer's time."""
     sg.optimize(build(), steps=1e5, seed=0)  # loads the modules, as the peers' untimed compilation does
 
@@ -47,7 +49,7 @@ def race(build, peer, seeds):
             fit = sg.optimize(model, steps=steps, seed=seed, progress=False)
             taken = time.perf_counter() - began
             left, right = fit.theta.reshape(2, -1)
-            if peers.linear_return(right - left) >= peers.SOLVED:
+            if taken <= most_seconds and peers.linear_return(right - left) >= peers.SOLVED:
                 return taken
         return np.inf
 
@@ -97,6 +99,7 @@ def main():
     )
     parser.add_argument("--rows", nargs="+", default=[""], help=f"parts of these names: {'; '.join(ROWS)}")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=60, help="give a run at most this long")
     parser.add_argument("--tune-jax", action="store_true", help="time the JAX peer's settings instead")
     options = parser.parse_args()
     if options.tune_jax:
@@ -104,7 +107,7 @@ def main():
     print("| Problem | Target | Measured | Met |\n|---|---|---|---|")
     for name, row in ROWS.items():
         if any(part in name for part in options.rows):
-            target, figures, met = row(seeds=range(options.seeds))
+            target, figures, met = row(seeds=range(options.seeds), most_seconds=options.seconds)
             print(f"| {name} | {target} | {figures} | {'yes' if met else 'no'} |", flush=True)
     return None
 
