@@ -38,7 +38,7 @@ inline Eigen::ArrayXd limit_at_beta(const Distributions& transitions, const Dist
     stationary = (stationary + next) / 2;
   }
   Matrix values = rewards;
-  for (double left = 1; left > 1e-10; left *= kBeta) {
+  for (int lag = 0; std::pow(kBeta, lag) > 1e-10; ++lag) {
     values =
         rewards + kBeta * by_action(transitions * values.cwiseProduct(chosen).colwise().sum().transpose());
   }

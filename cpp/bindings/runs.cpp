@@ -72,7 +72,7 @@ std::vector<Batch> advance_groups(const Sampler& sampler, const std::vector<Grou
 /// The batch, or nothing if time ran out first; the same call then carries on.
 std::optional<Batch> advance_within(Group& group, const Sampler& sampler, std::uint64_t steps,
                                     double seconds) {
-  struct TimeUp {};
+  struct TimeUp : std::exception {};
   const py::gil_scoped_release released;
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   std::optional<Batch> batch;

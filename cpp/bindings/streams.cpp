@@ -30,7 +30,8 @@ std::optional<std::int64_t> plain_index(py::handle value) {
 std::optional<double> plain_number(py::handle value) {
   if (PyFloat_Check(value.ptr()) != 0) return PyFloat_AsDouble(value.ptr());
   const std::optional<std::int64_t> whole = plain_index(value);
-  const bool exact = whole && *whole > -(std::int64_t{1} << 53) && *whole < std::int64_t{1} << 53;
+  constexpr std::int64_t kExact = 1ULL << 53U;
+  const bool exact = whole && *whole > -kExact && *whole < kExact;
   return exact ? std::optional(static_cast<double>(*whole)) : std::nullopt;
 }
 

@@ -8,7 +8,7 @@
 namespace steadygrad::packets {
 
 template <class T>
-using Packet = typename Eigen::internal::packet_traits<T>::type;  // NOLINT(*-redundant-typename): Clang 14
+using Packet = typename Eigen::internal::packet_traits<T>::type;
 using Floats = Packet<float>;
 
 template <class T>

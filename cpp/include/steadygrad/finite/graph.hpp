@@ -83,7 +83,7 @@ class StepGraph {
   }
 
   /// Views of one state with the same distribution are twins, and share a node.
-  std::uint32_t node_of(int view) {
+  std::uint32_t node_of(int view) {  // NOLINT(misc-no-recursion): only to a twin
     if (node_of_view_[view] != kUnseen) return node_of_view_[view];
     const int state = view % model_->states();
     for (int block = 0; block < std::min(view / model_->states(), kTwinsTried); ++block) {

@@ -13,11 +13,12 @@ namespace steadygrad {
 
 /// Weighs `steps` more steps of each lane, in `slices` batches for each group; returns them group by group.
 /// `watcher` runs on the calling thread, some 20 times a second, with the steps since it last ran.
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): its lambdas count as nesting
 inline std::vector<Batch> advance(const Sampler& sampler, std::span<Group* const> groups, std::uint64_t steps,
                                   std::size_t slices, std::size_t threads, const Watcher& watcher = {}) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kPause{50};
-  struct Stopped {};
+  struct Stopped : std::exception {};
 
   std::vector<Batch> batches(groups.size() * slices);
   std::atomic<std::size_t> next_group = 0;

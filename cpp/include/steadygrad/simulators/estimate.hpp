@@ -14,12 +14,13 @@ namespace steadygrad {
 /// `step` changes the state and returns the reward. An `Action` is an `int` below `kActions`, or a
 /// `std::array` of doubles, as an observation is.
 template <class S>
-concept Simulator = std::is_trivially_copyable_v<typename S::State> &&
-                    requires(const S simulator, S::State state, S::Action action, Random random) {
-                      { simulator.start(random) } -> std::same_as<typename S::State>;
-                      { simulator.observe(state)[0] } -> std::convertible_to<double>;
-                      { simulator.step(state, action, random) } -> std::convertible_to<double>;
-                    };
+concept Simulator =
+    std::is_trivially_copyable_v<typename S::State> &&
+    requires(const S simulator, typename S::State state, typename S::Action action, Random random) {
+      { simulator.start(random) } -> std::same_as<typename S::State>;
+      { simulator.observe(state)[0] } -> std::convertible_to<double>;
+      { simulator.step(state, action, random) } -> std::convertible_to<double>;
+    };
 
 /// Runs a `Simulator` in each lane.
 template <Simulator S>
@@ -58,8 +59,8 @@ class EachLane final : public Environment {
   }
 
  private:
-  using State = S::State;
-  using Action = S::Action;
+  using State = typename S::State;
+  using Action = typename S::Action;
   using Observation =
       std::remove_cvref_t<decltype(std::declval<const S&>().observe(std::declval<const State&>()))>;
   static constexpr std::size_t kWords = (sizeof(State) + sizeof(double) - 1) / sizeof(double);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "steadygrad/stream/stream.hpp"
@@ -86,7 +87,7 @@ class Pomdpg : public Stream {
 
   void check_step(std::size_t step, std::int64_t observation, std::int64_t action) const {
     const auto check_range = [step](const char* name, std::int64_t value, std::uint64_t count) {
-      if (static_cast<std::uint64_t>(value) < count) return;
+      if (value >= 0 && std::cmp_less(value, count)) return;
       refuse("The ", name, " at index ", step, " is ", value, ". It must be from 0 to ", count - 1, ". ",
              kNothingTaken);
     };
