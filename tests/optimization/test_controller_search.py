@@ -91,3 +91,16 @@ def test_public_files(name):
     fit = sg.optimize(model, Controller(model), steps=90, seed=0)
     assert fit.average_reward >= target
     assert fit.policy.nodes <= nodes
+
+
+@pytest.mark.parametrize("code", [(1, 2, 0, 2), (0, 1, 0, 1, 1, 0)])
+def test_a_controller_recovers_from_its_own_slips(code):
+    """A blind lock pays 1 for its code. The smallest graph that types it can stay out of step for ever."""
+    states = np.arange(len(code) + 1)
+    moves = np.zeros((3, len(states), len(states)))
+    for action in range(3):
+        moves[action, states, np.where(np.append(code, -1) == action, states + 1, 0)] = 1
+    opened = 1.0 * (states == len(code))
+    model = sg.POMDP(moves, opened, np.column_stack([1 - opened, opened]), states == 0)
+    fit = sg.optimize(model, Controller(model), steps=1000, seed=0)
+    assert fit.average_reward == pytest.approx(1 / len(states), rel=1e-5)

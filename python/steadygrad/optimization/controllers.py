@@ -24,6 +24,8 @@ from .run import CONVERGED, OUT_OF_STEPS, OUT_OF_TIME, Run, Stop
 #: One minus the discount that each round plans with, unless the model's own is stronger.
 _LEAKS = (0.05, 0.02, 5e-3, 1e-3, 1e-4)
 _PASSES = 3
+#: A graph is fragile if, at this leak, its controller falls this share of the stake short of it.
+_LONG_RUN, _SHORTFALL = 1e-3, 0.02
 #: The search has converged after this many rounds in a row that gain less than this share of the stake.
 _IDLE_ROUNDS, _PROGRESS = 3, 2e-4
 _FEWEST_ROUNDS = 5
@@ -56,7 +58,13 @@ def find_controller(objective: Objective) -> str:
     except Stop as stop:
         reason = str(stop)
         rounds.publish()
-    if rounds.search is None or rounds.search.cramped or not rounds.published or reason != CONVERGED:
+    if (
+        rounds.search is None
+        or rounds.search.cramped
+        or rounds.fragile
+        or not rounds.published
+        or reason != CONVERGED
+    ):
         _polish(objective, rounds.start)
     return reason
 
@@ -74,12 +82,13 @@ class _Rounds:
         self._steps, self._deadline = share * self._run.steps, time.perf_counter() + share * self._seconds
         self._most_nodes = self._affordable_nodes() if self.start.grows else self.start.nodes
         self.search: Search | None = None
-        self.published = False
+        self.published = self.fragile = self._shaky = False
         self._latest: Graph | None = None
 
     def run_all(self) -> None:
         state, idle = self._run.state, 0
         number, effort = state.get("round", np.zeros(2, int)).tolist()
+        self._shaky = bool(state.get("shaky", False))
         while idle < _IDLE_ROUNDS or number < _FEWEST_ROUNDS:
             began, search = time.perf_counter(), self._search_for(number)
             search.most_nodes, search.on_state = self._most_nodes, partial(self._keep, number, effort)
@@ -92,6 +101,8 @@ class _Rounds:
                 self.publish()
             search.regrow()
             idle = 0 if self.publish() else idle + 1
+            if self.fragile and not self._shaky:
+                self._shaky, idle = True, 0
             now = time.perf_counter()
             number, effort = number + 1, effort + (4 * (now - began) < self._deadline - now)
 
@@ -105,6 +116,7 @@ class _Rounds:
             controller = controller_of(search.best, self.start)
             trial = objective.solve(controller)
             self._allow_for(time.perf_counter() - began, controller.nodes)
+            self.fragile = _falls_short(search, trial.steady.average_reward)
             rival = objective.best.candidate
             assert isinstance(rival, Controller)
             dearer = search.cost(controller.nodes) - search.cost(rival.nodes)
@@ -116,7 +128,7 @@ class _Rounds:
         return False
 
     def _keep(self, number: int, effort: int, state: Arrays) -> None:
-        self._run.keep(state | {"round": np.array([number, effort])})
+        self._run.keep(state | {"round": np.array([number, effort]), "shaky": np.array(self._shaky)})
 
     def _allow_for(self, seconds: float, nodes: int) -> None:
         """Keep time for a last solve, after one of this many nodes took this long."""
@@ -126,9 +138,13 @@ class _Rounds:
 
     def _search_for(self, number: int) -> Search:
         leak, old = _LEAKS[min(number, len(_LEAKS) - 1)], self.search
-        if old is not None and max(leak, old.world.own_leak) == old.world.leak:
+        if (
+            old is not None
+            and max(leak, old.world.own_leak) == old.world.leak
+            and old.world.shaky == self._shaky
+        ):
             return old
-        world = World(self._model, leak, self._tick)
+        world = World(self._model, leak, self._tick, self._shaky)
         search = Search(world, self._run.rng, self._most_nodes, self.start.grows)
         answer = self._objective.best.candidate
         assert isinstance(answer, Controller)
@@ -153,6 +169,14 @@ class _Rounds:
         if model.restart is None or model.restart.min() < _LEAKS[-2]:
             squares.append(_ENTRIES * seconds / min(wiring.move.nnz, model.n_states**2))
         return max(self.start.nodes, int(math.sqrt(min(squares))))
+
+
+def _falls_short(search: Search, reward: float) -> bool:
+    """Whether the best graph counts on never slipping: a softmax's slips, however rare, add up for ever."""
+    world = search.world
+    if world.own_leak > 0 or world.leak > _LONG_RUN or search.best is None:
+        return False
+    return search.best.value - (reward - world.centre) / world.scale > _SHORTFALL * search.stake
 
 
 def _polish(objective: Objective, start: Controller) -> None:

@@ -20,6 +20,8 @@ _BATCH = 1_000_000
 _MOST_NUMBERS, _MOST_STATES = 20_000_000, 50_000
 #: Up to this many states, the overhead of a sparse product is more than a dense one costs.
 _DENSE_STATES = 32
+#: The slips in one horizon of a shaky world.
+_SHAKE = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,11 @@ class World:
     """Beliefs and values are rows over the states. Beliefs need not sum to 1.
 
     The chance of a restart that all states share is the model's own discount. Where that is less than
-    `leak`, runs are cut short to make it up.
+    `leak`, runs are cut short to make it up. In a `shaky` world the state now and then falls out of step with
+    the graph, as it does in the long run under any softmax, so a graph must be able to recover.
 
     Attributes:
-        rewards: (A, S), free of the model's shift, and in units of `scale`.
+        rewards: (A, S), from `centre` and in units of `scale`.
         moves: (A * S, S), discounted. `returns`, by state, is the discounted chance of a restart.
         seen: (A * S, Y) or (S, Y), the distribution of the observation.
         openings: (E, S), the joint chance of each first observation and the first state.
@@ -46,7 +49,9 @@ class World:
         tick: told of the steps that are about to be taken, so that it can count them and end the search.
     """
 
-    def __init__(self, model: FiniteModel, leak: float, tick: Callable[[int], None]) -> None:
+    def __init__(
+        self, model: FiniteModel, leak: float, tick: Callable[[int], None], shaky: bool = False
+    ) -> None:
         wiring, rows = wiring_of(model), model.transition_rows
         self.n_states, self.n_actions = states, actions = model.n_states, model.n_actions
         self.n_observations, self.tick = model.n_observations, tick
@@ -56,6 +61,9 @@ class World:
         cut = (1 - self.leak) / (1 - self.own_leak) if self.leak > self.own_leak else 1.0
         self.returns = cut * (restart - self.own_leak)
         self.moves: Sparse = sp.csr_array((cut * wiring.move.data, rows.indices, rows.indptr), rows.shape)
+        self.shaky = shaky
+        if shaky:
+            self.moves = _shaken(self.moves, actions, _SHAKE * self.leak)
         self._by_action = [self.moves[a * states : (a + 1) * states] for a in range(actions)]
         self._transposed = [moves.T.tocsr() for moves in self._by_action]
         self._forward = sp.vstack(self._transposed, "csr")
@@ -64,7 +72,7 @@ class World:
             self._rows, self._forward = self.moves.toarray(), self._forward.toarray()
             self._by_action = np.split(self._rows, actions)
             self._transposed = np.split(self._forward, actions)
-        self.rewards, self.scale = _plain_rewards(model)
+        self.rewards, self.scale, self.centre = _plain_rewards(model)
         self.seen: Sparse = wiring.seen[: states * (actions if wiring.by_action else 1)]
         self.chances = self.seen.toarray().reshape(-1, states, self.n_observations)
         #: For each observation that can follow an action: its index, its states, and its chances in them.
@@ -134,10 +142,18 @@ class World:
         return actions, successors[actions, np.arange(count)]
 
 
-def _plain_rewards(model: FiniteModel) -> tuple[Floats, float]:
+def _shaken(moves: Sparse, actions: int, chance: float) -> Sparse:
+    """With this chance, the state stays, or moves as under a random action."""
+    mean = sp.hstack([sp.eye_array(moves.shape[1])] * actions, "csr") @ moves / actions
+    slip = (mean + sp.diags_array(mean.sum(axis=1))) / 2
+    return sp.csr_array((1 - chance) * moves + chance * sp.vstack([slip] * actions))
+
+
+def _plain_rewards(model: FiniteModel) -> tuple[Floats, float, float]:
     """Single precision rounds away what a shift or a scale leaves behind, so that ties break alike."""
     rows, rewards = model.transition_rows, model.transition_rewards
-    centred = rewards - np.quantile(rewards, 0.5, method="lower")
+    centre = float(np.quantile(rewards, 0.5, method="lower"))
+    centred = rewards - centre
     scale = float(np.abs(centred).max()) or 1.0
     plain = (centred / scale).astype(np.float32)
-    return np.add.reduceat(rows.data * plain, rows.indptr[:-1]).reshape(model.n_actions, -1), scale
+    return np.add.reduceat(rows.data * plain, rows.indptr[:-1]).reshape(model.n_actions, -1), scale, centre
