@@ -14,19 +14,23 @@ from finite_peers import BETA, jax_peer, numba_peer  # noqa: E402
 from generated import random_pomdp  # noqa: E402
 
 
-def ours(model, policy, seconds=0.15, **options):
-    options = {"beta": BETA, "threads": 1, "seed": 0} | options
-    return steps_a_second(lambda steps: sg.estimate(model, policy, steps=steps, **options), seconds)
+STEPS = 10**8
 
 
-def compare(name, model, seconds=0.15):
+def ours(model, policy, steps=STEPS, **options):
+    """The better of two calls, with all that a call does before and after its steps."""
+    options = {"beta": BETA, "threads": 1, "seed": 0, "steps": steps} | options
+    return steps / min(timeit.repeat(lambda: sg.estimate(model, policy, **options), number=1, repeat=2))
+
+
+def compare(name, model, seconds=0.08):
     """Prints a row, and returns the ratios: many chains, one chain, and the default to a given beta."""
     policy = probe_policy(model)
-    numba = max(steps_a_second(numba_peer(model, policy, chains), seconds / 2) for chains in (16, 32))
-    jax = steps_a_second(jax_peer(model, policy), seconds / 2)
-    numba_alone = steps_a_second(numba_peer(model, policy, 1), seconds / 2)
+    numba = max(steps_a_second(numba_peer(model, policy, chains), seconds) for chains in (16, 32))
+    jax = steps_a_second(jax_peer(model, policy), seconds)
+    numba_alone = steps_a_second(numba_peer(model, policy, 1), seconds)
     many, alone, default = (
-        ours(model, policy, seconds, **how) for how in ({}, {"chains": 1}, {"beta": None})
+        ours(model, policy, **how) for how in ({}, {"chains": 1, "steps": STEPS // 10}, {"beta": None})
     )
     ratios = many / max(numba, jax), alone / numba_alone, default / many
     rates = np.array([numba, jax, many, numba_alone, alone, default]) / 1e6
@@ -44,14 +48,14 @@ def main():
         ratios = np.array([compare(name, model) for name, model in models.items()])
         for label, column in zip(("many chains", "one chain", "default / given beta"), ratios.T, strict=True):
             print(f"{label}: geometric mean {geometric_mean(column):.2f}, least {column.min():.2f}")
-    compare("random, 100,000 states", random_pomdp(100_000, 4, 8, 100, seed=0), seconds=1.0)
+    compare("random, 100,000 states", random_pomdp(100_000, 4, 8, 100, seed=0), seconds=0.5)
 
     small = models.get("tiger.pomdp") or random_pomdp(2, 3, 2, 2, seed=0)
     call = min(timeit.repeat(lambda: sg.estimate(small, steps=1000, beta=BETA), number=100, repeat=3)) / 100
     print(f"a call of 1,000 steps: {call * 1e3:.3f} ms")
     os.sched_setaffinity(0, CORES)
     medium = models.get("hallway.pomdp") or random_pomdp(60, 5, 8, 20, seed=0)
-    one, two = (ours(medium, probe_policy(medium), 1.0, threads=threads) for threads in (1, 2))
+    one, two = (ours(medium, probe_policy(medium), 10 * STEPS, threads=threads) for threads in (1, 2))
     print(f"two threads against one: {two / one:.2f}")
 
 
