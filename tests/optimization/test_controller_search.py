@@ -104,3 +104,11 @@ def test_a_controller_recovers_from_its_own_slips(code):
     model = sg.POMDP(moves, opened, np.column_stack([1 - opened, opened]), states == 0)
     fit = sg.optimize(model, Controller(model), steps=1000, seed=0)
     assert fit.average_reward == pytest.approx(1 / len(states), rel=1e-5)
+
+
+def test_a_trap_that_no_small_graph_escapes_is_planned_for():
+    """Seen states would earn 8. So does a graph of two nodes, until it slips; gradients then reach only 5."""
+    targets = [[1, 2, 3, 4, 5, 6, 7, 0], [5, 6, 0, 3, 4, 3, 3, 2], [0, 0, 4, 3, 7, 1, 6, 2]]
+    rewards = np.transpose([[1, 1, 8, 2, 4, 6, 5, 3], [1, 8, 4, 4, 6, 0, 1, 8], [3, 8, 0, 5, 3, 9, 8, 2]])
+    model = sg.POMDP(np.eye(8)[targets], rewards, np.eye(2)[[1, 1, 0, 0, 0, 0, 0, 0]], np.eye(8)[0])
+    assert sg.optimize(model, Controller(model), steps=500, seed=0).average_reward > 7

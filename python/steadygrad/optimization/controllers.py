@@ -26,6 +26,8 @@ _LEAKS = (0.05, 0.02, 5e-3, 1e-3, 1e-4)
 _PASSES = 3
 #: A graph is fragile if, at this leak, its controller falls this share of the stake short of it.
 _LONG_RUN, _SHORTFALL = 1e-3, 0.02
+#: Slips in a horizon: after a fragile graph, and in a second search if gradients cannot mend that either.
+_GENTLE, _ROUGH = 0.1, 1.0
 #: The search has converged after this many rounds in a row that gain less than this share of the stake.
 _IDLE_ROUNDS, _PROGRESS = 3, 2e-4
 _FEWEST_ROUNDS = 5
@@ -66,6 +68,15 @@ def find_controller(objective: Objective) -> str:
         or reason != CONVERGED
     ):
         _polish(objective, rounds.start)
+    earned = objective.best.steady.average_reward
+    if (
+        reason == CONVERGED
+        and rounds.shake == _GENTLE
+        and rounds.search
+        and _falls_short(rounds.search, earned)
+    ):
+        run.keep({"shake": np.array(_ROUGH)})
+        return find_controller(objective)
     return reason
 
 
@@ -82,17 +93,17 @@ class _Rounds:
         self._steps, self._deadline = share * self._run.steps, time.perf_counter() + share * self._seconds
         self._most_nodes = self._affordable_nodes() if self.start.grows else self.start.nodes
         self.search: Search | None = None
-        self.published = self.fragile = self._shaky = False
+        self.published = self.fragile = False
+        self.shake = float(self._run.state.get("shake", 0))
         self._latest: Graph | None = None
 
     def run_all(self) -> None:
         state, idle = self._run.state, 0
         number, effort = state.get("round", np.zeros(2, int)).tolist()
-        self._shaky = bool(state.get("shaky", False))
         while idle < _IDLE_ROUNDS or number < _FEWEST_ROUNDS:
             began, search = time.perf_counter(), self._search_for(number)
             search.most_nodes, search.on_state = self._most_nodes, partial(self._keep, number, effort)
-            if not (state and search.resume(state)):
+            if not ("round" in state and search.resume(state)):
                 for _ in range(_PASSES):
                     search.plan(effort)
                 search.draw()
@@ -101,8 +112,8 @@ class _Rounds:
                 self.publish()
             search.regrow()
             idle = 0 if self.publish() else idle + 1
-            if self.fragile and not self._shaky:
-                self._shaky, idle = True, 0
+            if self.fragile and not self.shake:
+                self.shake, idle = _GENTLE, 0
             now = time.perf_counter()
             number, effort = number + 1, effort + (4 * (now - began) < self._deadline - now)
 
@@ -128,7 +139,7 @@ class _Rounds:
         return False
 
     def _keep(self, number: int, effort: int, state: Arrays) -> None:
-        self._run.keep(state | {"round": np.array([number, effort]), "shaky": np.array(self._shaky)})
+        self._run.keep(state | {"round": np.array([number, effort]), "shake": np.array(self.shake)})
 
     def _allow_for(self, seconds: float, nodes: int) -> None:
         """Keep time for a last solve, after one of this many nodes took this long."""
@@ -141,10 +152,10 @@ class _Rounds:
         if (
             old is not None
             and max(leak, old.world.own_leak) == old.world.leak
-            and old.world.shaky == self._shaky
+            and old.world.shake == self.shake
         ):
             return old
-        world = World(self._model, leak, self._tick, self._shaky)
+        world = World(self._model, leak, self._tick, self.shake)
         search = Search(world, self._run.rng, self._most_nodes, self.start.grows)
         answer = self._objective.best.candidate
         assert isinstance(answer, Controller)

@@ -20,8 +20,6 @@ _BATCH = 1_000_000
 _MOST_NUMBERS, _MOST_STATES = 20_000_000, 50_000
 #: Up to this many states, the overhead of a sparse product is more than a dense one costs.
 _DENSE_STATES = 32
-#: The slips in one horizon of a shaky world.
-_SHAKE = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class World:
     """Beliefs and values are rows over the states. Beliefs need not sum to 1.
 
     The chance of a restart that all states share is the model's own discount. Where that is less than
-    `leak`, runs are cut short to make it up. In a `shaky` world the state now and then falls out of step with
+    `leak`, runs are cut short to make it up. `shake` times in a horizon the state falls out of step with
     the graph, as it does in the long run under any softmax, so a graph must be able to recover.
 
     Attributes:
@@ -50,7 +48,7 @@ class World:
     """
 
     def __init__(
-        self, model: FiniteModel, leak: float, tick: Callable[[int], None], shaky: bool = False
+        self, model: FiniteModel, leak: float, tick: Callable[[int], None], shake: float = 0.0
     ) -> None:
         wiring, rows = wiring_of(model), model.transition_rows
         self.n_states, self.n_actions = states, actions = model.n_states, model.n_actions
@@ -61,9 +59,9 @@ class World:
         cut = (1 - self.leak) / (1 - self.own_leak) if self.leak > self.own_leak else 1.0
         self.returns = cut * (restart - self.own_leak)
         self.moves: Sparse = sp.csr_array((cut * wiring.move.data, rows.indices, rows.indptr), rows.shape)
-        self.shaky = shaky
-        if shaky:
-            self.moves = _shaken(self.moves, actions, _SHAKE * self.leak)
+        self.shake = shake
+        if shake:
+            self.moves = _shaken(self.moves, actions, shake * self.leak)
         self._by_action = [self.moves[a * states : (a + 1) * states] for a in range(actions)]
         self._transposed = [moves.T.tocsr() for moves in self._by_action]
         self._forward = sp.vstack(self._transposed, "csr")
