@@ -36,6 +36,7 @@ def optimize(capsys):
         ("blind.pomdp --nodes 3", 1, 3, False),
         ("blind.pomdp --memoryless", 0.5, None, False),
         ("seen.mdp", 1, None, False),
+        ("blind.pomdp --method olpomdp --steps 1", 0.5, None, False),
         ("three-state --method exact", 0.8, None, False),
     ],
 )

@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> "Readable":
         policy = sg.policies.Controller(model, options.nodes)
     elif options.memoryless:
         policy = sg.policies.Tabular(model)
-    elif os.path.isfile(options.model) and model.partially_observed():
+    elif os.path.isfile(options.model) and options.method != "olpomdp" and model.partially_observed():
         policy = sg.policies.Controller(model)
         notes.append(_GAINS_MEMORY)
     with sampling.arguments(options) as shared:
