@@ -189,3 +189,18 @@ def test_the_natural_gradient_inverts_the_metric(rows, seed):
     metric, gradients = Metric(rng.normal(size=(rows, 5)), rng.uniform(0.1, 1, 5)), rng.normal(size=(2, 5))
     matrix = metric.rows.T @ metric.rows + np.diag(metric.diagonal)
     np.testing.assert_allclose(metric.solve(gradients, np.ones(5, bool)) @ matrix, gradients, atol=1e-10)
+
+
+@pytest.mark.parametrize("steps", [1, 7, 150, 1000, 3000])
+def test_a_tiny_budget_holds_the_fresh_runs_too(steps):
+    assert sg.optimize(sg.problems.linear_gaussian(), steps=steps, seed=0).steps <= steps
+
+
+def test_a_reward_that_varies_by_rounding_alone_has_a_finite_error():
+    def step(side, action, rng):
+        return int(rng.random() < 0.5), 2.0, 0.2
+
+    model = sg.Simulator(step, 0, n_actions=2, n_observations=2, compile=False)
+    fit = sg.optimize(model, steps=3e4, seed=0)
+    assert fit.average_reward == pytest.approx(10)
+    assert fit.average_reward_stderr < 1e-10

@@ -19,6 +19,7 @@ from .run import Run
 _LONG_ENOUGH = 100
 #: The memory is not known beforehand, so chains are laid out as if it were this share of the run.
 _MEMORY_SHARE = 1 / 6400
+_ROUNDING = 1e-14
 #: For episodes: the runs to try, each twice as long as the last, and the numbers that one may observe.
 _TRIES, _MOST_KEPT = 8, 1 << 22
 
@@ -38,6 +39,8 @@ def fresh_reward(run: Run, candidate: Candidate, steps: int) -> tuple[float, flo
     job, weighing = Job(system, "sampler", steps), channels.weighing(spectrum=True)
     sample = runner.run(job, channels, weighing, steps, mixing_time=_MEMORY_SHARE * steps)
     reward, stderr = sample.totals.average_reward()
+    if stderr <= _ROUNDING * abs(reward):  # rounding errors repeat, which would pass for a long memory
+        return reward, stderr
     return reward, stderr if steps >= _LONG_ENOUGH * memory_of(*sample.spectrum()) else math.inf
 
 

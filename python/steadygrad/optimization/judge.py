@@ -19,7 +19,8 @@ _MOST_ENTRIES = 3_000_000
 _FEW_ENTRIES, _ENTRIES_A_SECOND = 200_000, 100_000
 #: The part of the budget that is kept for fresh runs.
 _SHARE = 0.1
-_FEWEST_STEPS, _USUAL_STEPS = 100, 10**5
+#: The most fresh runs, and their least and usual lengths.
+_RUNS, _FEWEST_STEPS, _USUAL_STEPS = 3, 100, 10**5
 #: A lead of this many standard errors did not come from the choosing.
 _CLEAR = 4
 
@@ -72,7 +73,7 @@ class Judge:
         if run.deadline < math.inf:
             run.deadline -= _SHARE * run.seconds_left
         if run.steps < math.inf:
-            run.steps -= int(_SHARE * run.steps)
+            run.steps -= min(max(int(_SHARE * run.steps), _RUNS * _FEWEST_STEPS), run.steps)
 
     def verdict(self) -> Verdict:
         """The better of the answer and the start, with a reward that played no part in the choice."""
@@ -109,4 +110,5 @@ class Judge:
         steps = min(self._steps - run.steps_taken, max(run.steps_taken / 4, _USUAL_STEPS))
         if self._deadline < math.inf:  # a search's steps cost at least as much as these
             steps = min(steps, (self._deadline - now) * self._rate)
-        return Verdict(candidate, *fresh_reward(run, candidate, max(int(share * steps), _FEWEST_STEPS)))
+        fewest = max(1, int(min(_FEWEST_STEPS, self._steps - run.steps_taken)))
+        return Verdict(candidate, *fresh_reward(run, candidate, max(int(share * steps), fewest)))
