@@ -13,7 +13,6 @@ import steadygrad as sg  # noqa: E402
 from finite_peers import BETA, jax_peer, numba_peer  # noqa: E402
 from generated import random_pomdp  # noqa: E402
 
-
 STEPS = 10**8
 
 
