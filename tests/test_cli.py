@@ -184,3 +184,13 @@ def test_only_a_finite_model_restarts(capsys, monkeypatch):
     monkeypatch.setattr(sg.problems, "three_state", Model)
     assert main(["gradient", "three-state", "--restarting"]) == 1
     assert "--restarting is for finite models" in capsys.readouterr().err
+
+
+def test_an_infinite_interval_is_null_in_json(gradient):
+    assert gradient("coin.mdp --steps 3 --beta 0.5")["stderr"] == [None, None]
+
+
+@pytest.mark.parametrize("option", ["--checkpoint", "--save"])
+def test_a_figure_may_not_overwrite_the_policy(option, capsys):
+    assert main(["optimize", "coin.mdp", "--plot", "run.png", option, "./run.png"]) == 1
+    assert "are both" in capsys.readouterr().err

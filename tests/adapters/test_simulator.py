@@ -222,3 +222,20 @@ def test_a_finite_run_loads_no_optional_package():
         "sys.exit(str(set(optional.split()) & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "set()\n"
+
+
+def test_a_python_step_that_raises_on_its_tenth_call():
+    calls = []
+
+    def step(state, action, rng):
+        calls.append(action)
+        if armed and len(calls) == 10:
+            raise KeyError("the tenth")
+        return state, 1.0 * action
+
+    armed = False
+    model = sg.Simulator(step, start=0, n_actions=2, n_observations=1, compile=False)
+    calls.clear()
+    armed = True
+    with pytest.raises(KeyError, match="the tenth"):
+        sg.estimate(model, steps=10**5, beta=0.5, chains=128, threads=2)

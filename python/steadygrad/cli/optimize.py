@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> "Readable":
     model, policy = model_and_policy(options)
+    _check_distinct(options)
     if options.save is not None:
         _check_save(options, model)
     notes = []
@@ -66,6 +67,16 @@ def run(options: argparse.Namespace) -> "Readable":
     return dataclasses.replace(fit, notes=(*fit.notes, *notes))
 
 
+def _check_distinct(options: argparse.Namespace) -> None:
+    """No file may be written over another that the command uses."""
+    roles: dict[str, str] = {}
+    for role in ("model", "checkpoint", "plot", "save"):
+        if (name := getattr(options, role)) is None:
+            continue
+        if (first := roles.setdefault(os.path.realpath(os.path.expanduser(name)), role)) != role:
+            raise ModelError(f"--{role} and the {first} are both {name}. Choose another name.")
+
+
 def _check_save(options: argparse.Namespace, model: Any) -> None:
     """Refuse now what could otherwise be found only after a long run."""
     path = os.path.realpath(os.path.expanduser(options.save))
@@ -73,9 +84,6 @@ def _check_save(options: argparse.Namespace, model: Any) -> None:
         raise ModelError("--save writes a policy, and a Markov chain has none. Use --json to keep its theta.")
     if os.path.exists(path) and not os.path.isfile(path):
         raise ModelError(f"--save cannot write {options.save}: it is a folder or a device. Name a file.")
-    for role in ("model", "checkpoint", "plot"):
-        if (other := getattr(options, role)) is not None and os.path.realpath(other) == path:
-            raise ModelError(f"--save and the {role} are both {options.save}. Choose another name.")
     try:
         tempfile.TemporaryFile(dir=os.path.dirname(path)).close()
     except OSError as error:
