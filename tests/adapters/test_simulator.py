@@ -10,6 +10,7 @@ import traceback
 import types
 from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -225,17 +226,15 @@ def test_a_finite_run_loads_no_optional_package():
 
 
 def test_a_python_step_that_raises_on_its_tenth_call():
-    calls = []
+    fuse = SimpleNamespace(calls_left=10**9)
 
     def step(state, action, rng):
-        calls.append(action)
-        if armed and len(calls) == 10:
+        fuse.calls_left -= 1
+        if fuse.calls_left <= 0:
             raise KeyError("the tenth")
         return state, 1.0 * action
 
-    armed = False
     model = sg.Simulator(step, start=0, n_actions=2, n_observations=1, compile=False)
-    calls.clear()
-    armed = True
+    fuse.calls_left = 10
     with pytest.raises(KeyError, match="the tenth"):
         sg.estimate(model, steps=10**5, beta=0.5, chains=128, threads=2)
