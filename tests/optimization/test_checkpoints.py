@@ -167,3 +167,9 @@ def test_pruning_goes_on_from_the_graph_that_it_had_reached(path, monkeypatch):
             sg.optimize(model, sg.policies.Controller(model, 1), checkpoint=path, steps=500, seed=0)
         monkeypatch.setattr(search.Search, "plan", pytest.fail)
     assert sizes[0] > sizes[1] == sizes[2]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_verdict_outlasts_an_episode_when_the_budget_is_spent(seed):
+    fit = sg.optimize(sg.from_gymnasium("CartPole-v1"), steps=20_000, seed=seed)
+    assert 8 <= fit.average_reward <= 500

@@ -20,8 +20,8 @@ _LONG_ENOUGH = 100
 #: The memory is not known beforehand, so chains are laid out as if it were this share of the run.
 _MEMORY_SHARE = 1 / 6400
 _ROUNDING = 1e-14
-#: For episodes: the runs to try, each twice as long as the last, and the numbers that one may observe.
-_TRIES, _MOST_KEPT = 8, 1 << 22
+#: The most numbers that a run of episodes may observe.
+_MOST_KEPT = 1 << 22
 
 
 def says_unstable(error: ModelError) -> bool:
@@ -51,11 +51,12 @@ def _mean_return(run: Run, system: SimulatedSystem, steps: int) -> tuple[float, 
     """
     lanes, width = system.fixed_lanes, system.policy.spaces.observation_size or 1
     length = max(1, min(steps, _MOST_KEPT // width) // lanes)
-    for _ in range(_TRIES if run.snapshot.points else 1):
+    while True:
         survey = system.survey(length, lanes, run.fresh_seed())
         run.spend(length * lanes)
         ends = [np.flatnonzero(lane) for lane in survey.durations.T]
-        if count := min(map(len, ends)):
+        count = min(map(len, ends))
+        if count or not run.snapshot.points or 2 * length * lanes * width > _MOST_KEPT:
             break
         length *= 2
     totals = survey.rewards.cumsum(axis=0).T
