@@ -14,6 +14,8 @@ from .pace import LONGEST
 _MOMENTUM = 0.5
 #: A direction that is all noise still gets a step as if it were this clear.
 _LEAST_CLARITY = 0.04
+#: But not within this share of the budget, where many short batches would wander onto a poor hill.
+_OPENING, _OPENING_CLARITY = 0.02, 0.002
 #: Further attempts may take this many steps, and this share of the budget.
 _MOST_ATTEMPTS, _ATTEMPT_STEPS, _ATTEMPT_SHARE = 4, 1 << 21, 1 / 4
 #: A climb has stalled if this many readings gain less than this share of the way ahead, or behind.
@@ -49,7 +51,8 @@ class _Climb:
         reading, metric, bearing = self.ascent.look(self._candidate)
         pace = self.ascent.pace
         pace.steer(bearing.slope(self._step), reading.steps)
-        length = pace.radius * math.sqrt(max(pace.clarity, _LEAST_CLARITY))
+        opening = self.ascent.run.steps_in_all < _OPENING * self.ascent.budget()
+        length = pace.radius * math.sqrt(max(pace.clarity, _OPENING_CLARITY if opening else _LEAST_CLARITY))
         direction = bearing.natural / metric.length(bearing.natural)
         if (last := metric.length(self._step)) > 0:
             direction += _MOMENTUM * self._step / last
