@@ -32,16 +32,35 @@ def walk(state, action):
 
 def test_names_and_values_come_from_the_states():
     model = pickle.loads(pickle.dumps(sg.explore((2,), walk, [1, -1], lambda state: state[0] > 0)))
-    assert model.states == ((2,), (0,), (1,))
-    assert model.state_names == ("(2,)", "(0,)", "(1,)")
-    assert (model.action_names, model.observation_names) == (("1", "-1"), ("True", "False"))
-    assert_array_equal(model.observation_rows.toarray(), [[1, 0], [0, 1], [1, 0]])
-    assert_array_equal(model.start, [1, 0, 0])
+    assert model.states == ((0,), (1,), (2,))
+    assert model.state_names == ("(0,)", "(1,)", "(2,)")
+    assert (model.action_names, model.observation_names) == (("1", "-1"), ("False", "True"))
+    assert_array_equal(model.observation_rows.toarray(), [[1, 0], [0, 1], [0, 1]])
+    assert_array_equal(model.start, [0, 0, 1])
 
 
 def test_observations_can_be_given_an_order():
-    model = sg.explore((2,), walk, [1], lambda state: state[0], observations=range(4))
-    assert_array_equal(model.observation_rows.toarray(), np.eye(4)[[2, 0, 1]])
+    model = sg.explore((2,), walk, [1], lambda state: state[0], observations=[7, 2])
+    assert model.observations == (7, 2, 0, 1)
+    assert_array_equal(model.observation_rows.toarray(), np.eye(4)[[2, 3, 1]])
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_whole_numbers_are_their_own_indices_however_they_are_met(continuous):
+    def outcomes(stock, order):  # each state is left at a rate of its own, so its share is 1 / that rate
+        leaving = 1 / (1 + stock)
+        return (leaving, (stock + 3) % 5, 0), (1 - leaving, stock, 0)
+
+    model = sg.explore(2, outcomes, 1, lambda stock: 4 - stock, continuous)
+    assert model.states == model.observations == (0, 1, 2, 3, 4)
+    assert_array_equal(model.observation_rows.toarray(), np.eye(5)[::-1])
+    assert_allclose(sg.exact(model).stationary, np.arange(1, 6) / 15)
+
+
+@pytest.mark.parametrize("cycle", [("low", "mid", "high"), (3, None, 1), (2, "off", (0, 1))])
+def test_text_and_mixed_values_keep_the_order_in_which_they_are_met(cycle):
+    model = sg.explore(cycle[0], lambda state, _: [(1, cycle[cycle.index(state) - 2], 0)], 1)
+    assert model.states == model.observations == cycle
 
 
 def test_continuous_time_gives_the_reward_per_unit_time():

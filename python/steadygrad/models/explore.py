@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,10 @@ def explore(
     tick_rate: float | None = None,
     observations: Iterable[Hashable] = (),
 ) -> ExploredPOMDP:
-    """The POMDP of every state that can be reached from `initial`, numbered in the order they are met.
+    """The POMDP of every state that can be reached from `initial`.
+
+    States and observations are numbered in ascending order, so that the numbers 0 to n keep their values.
+    Text, and values that cannot be compared, are numbered in the order they are met.
 
     Args:
         initial: the first state. States are any hashable values.
@@ -63,11 +66,14 @@ def explore(
     except TypeError:
         raise ModelError("observations must be hashable, such as numbers, text or tuples.") from None
     max_states = arguments.whole_number("max_states", max_states, 1, limits.STATES)
-    states, counts, targets, weights, rewards = _walk(initial, outcomes, choices, max_states)
-    n_states, n_actions = len(states), len(choices)
+    met, counts, targets, weights, rewards = _walk(initial, outcomes, choices, max_states)
+    n_states, n_actions = len(met), len(choices)
+    order = _ascending(met)
+    states, places = [met[index] for index in order], np.argsort(order)
+    targets = places[targets]
 
-    # The walk goes state by state, and the model's rows action by action.
-    pairs = np.arange(n_actions * n_states).reshape(n_actions, n_states).T.ravel()
+    # The walk goes state by state as they are met, and the model's rows action by action.
+    pairs = (places[:, None] + n_states * np.arange(n_actions)).ravel()
     rows, flows = np.repeat(pairs, counts), weights * rewards
     left = pairs % n_states
     if continuous:
@@ -80,7 +86,7 @@ def explore(
             np.r_[flows, np.zeros(len(pairs))],
         )
     else:
-        _check_sums(np.bincount(rows, weights, len(pairs))[pairs], states, choices)
+        _check_sums(np.bincount(rows, weights, len(pairs))[pairs], met, choices)
     transitions, paid = (
         sp.csr_array((part, (rows, targets)), (len(pairs), n_states)) for part in (weights, flows)
     )
@@ -97,7 +103,7 @@ def explore(
         _by_action(transitions),
         _by_action(paid),
         observation_rows,
-        np.arange(n_states) == 0,
+        np.arange(n_states) == places[0],
         state_names=states,
         action_names=choices,
         observation_names=seen,
@@ -166,6 +172,15 @@ def _walk(
     return states, np.diff(ends, prepend=0), np.asarray(targets), np.asarray(weights), np.asarray(rewards)
 
 
+def _ascending(values: list[Any]) -> Sequence[int]:
+    """The indices that sort `values`, if they have an order that means something."""
+    as_met = range(len(values))
+    try:
+        return as_met if values and isinstance(values[0], str) else sorted(as_met, key=values.__getitem__)
+    except (TypeError, ValueError):
+        return as_met
+
+
 def _check_sums(sums: Any, states: list[Any], actions: tuple[Any, ...]) -> None:
     """Name the two usual slips. The engine refuses any other wrong sum."""
     for pair in np.flatnonzero((sums == 0) | (sums > 1.5))[:1]:
@@ -188,7 +203,7 @@ def _steady_reward(reward_rate: Callable[[Any, Any], float], state: Any, action:
 
 
 def _observations(
-    states: list[Any], observe: Callable[[Any], Hashable], known: Iterable[Hashable]
+    states: list[Any], observe: Callable[[Any], Hashable], known: Collection[Hashable]
 ) -> tuple[list[Any], Sparse]:
     index = {seen: place for place, seen in enumerate(known)}
     columns = []
@@ -200,7 +215,9 @@ def _observations(
             raise ModelError(
                 f"observe({state!r}) gave {seen!r}, which is not hashable. Use a tuple."
             ) from None
-    return list(index), indicator(np.array(columns), len(index))
+    met, first = list(index), len(known)
+    order = [*range(first), *(first + place for place in _ascending(met[first:]))]
+    return [met[place] for place in order], indicator(np.argsort(order)[columns], len(met))
 
 
 def _by_action(rows: Sparse) -> list[Sparse]:
