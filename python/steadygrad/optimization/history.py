@@ -46,6 +46,10 @@ class History:
             width = 2 * np.where(np.isfinite(self.stderr), self.stderr, np.nan)
             band = (self.average_reward - width, self.average_reward + width)
             axes.fill_between(self.steps, *band, alpha=0.25, label="± 2 standard errors")
+            # Batches grow, so most of the climb comes in the first hundredth of a long run.
+            if len(taken := self.steps[self.steps > 0]) and taken[-1] > 100 * taken[0]:
+                axes.set_xscale("symlog", linthresh=taken[0], linscale=0.3)
+                axes.set_xlim(left=self.steps[0])
         axes.axhline(result, color="black", linestyle="--", linewidth=0.8, label=f"result: {label}")
         axes.set(xlabel=unit, ylabel="average reward", title="Learning curve")
         axes.legend(loc="lower right")

@@ -25,7 +25,7 @@ class Readable(ABC):
         return json.dumps(_plain(self), allow_nan=False)
 
     def plot(self) -> Any:
-        """A matplotlib Figure of the table's first column, with any "stderr" column as error bars."""
+        """A matplotlib Figure of the table's first column, with error bars where the table has intervals."""
         return bar_chart(self.summary())
 
     def __repr__(self) -> str:

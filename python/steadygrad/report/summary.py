@@ -103,7 +103,6 @@ def _aligned(rows: list[list[str]], right: bool) -> list[str]:
 
 
 def _escaped(text: str) -> str:
-
     return html.escape(printable(text))
 
 

@@ -41,9 +41,12 @@ class BiasBound(Readable):
     notes: tuple[str, ...] = ()
 
     def summary(self) -> Summary:
-        names = ("error", "bound", "second_eigenvalue", "condition_number")
+        names = ("second_eigenvalue", "condition_number")
         facts = {n.replace("_", " "): f"{v:z.6g}" for n in names if (v := getattr(self, n)) is not None}
-        return Summary(f"Theorem 4 at beta = {self.beta}", facts, notes=self.notes)
+        sides = {"value": [self.error, self.bound]}
+        return Summary(
+            f"Theorem 4 at beta = {self.beta}", facts, sides, ("error", "bound").__getitem__, self.notes
+        )
 
 
 class _InapplicableError(Exception):

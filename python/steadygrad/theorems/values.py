@@ -27,8 +27,9 @@ class DiscountedIdentity(Readable):
     alpha: float
 
     def summary(self) -> Summary:
-        sides = {"pi' J": self.discounted_reward, "average reward / (1 - alpha)": self.scaled_average_reward}
-        return Summary(f"Theorem 1 at alpha = {self.alpha}", {k: f"{v:z.12g}" for k, v in sides.items()})
+        sides = {"value": [self.discounted_reward, self.scaled_average_reward]}
+        names = "pi' J", "average reward / (1 - alpha)"
+        return Summary(f"Theorem 1 at alpha = {self.alpha}", {}, sides, names.__getitem__)
 
 
 def discounted_values(model: Model, policy: Policy | None = None, *, beta: float) -> Floats:
