@@ -40,7 +40,9 @@ def test_a_failure_that_never_came_is_no_certain_zero(beta):
 
 
 def test_diagnose_does_not_promise_a_run_that_saw_no_failure():
-    assert "cannot bound" in sg.diagnose(four_pumps(1e-4), steps=10**5, seed=0).recommendation
+    advice = sg.diagnose(four_pumps(1e-4), steps=10**5, seed=0).recommendation
+    assert "cannot bound" in advice
+    assert "too rare" in advice
 
 
 @pytest.mark.parametrize("beta", [None, 0.9])

@@ -123,7 +123,13 @@ def _norm(vectors: Floats) -> Floats:
 def _advice(found: Diagnosis) -> str:
     norm, error = found.gradient_norm or 0.0, found.default_error or 0.0
     if math.isinf(error):
-        enough = 10 ** math.ceil(math.log10(max(10 * found.steps, 500 * min(found.mixing_time, 1e18))))
+        to_mix = 500 * min(found.mixing_time, 1e18)
+        if found.exact and found.steps >= to_mix:
+            return (
+                f"{found.steps:,} steps cannot bound the error, though the system mixes in them: the choices "
+                "or moves that matter are too rare to be seen. Use sg.exact, which does not wait for them."
+            )
+        enough = 10 ** math.ceil(math.log10(max(10 * found.steps, to_mix)))
         return f"{found.steps:,} steps cannot bound the error. Take {enough:,} or more, and give no beta."
     if norm <= (1e-9 if found.exact else 2) * error:
         if found.exact:
@@ -140,12 +146,12 @@ def _advice(found: Diagnosis) -> str:
         )
     errors = np.hypot(found.bias, found.noise) / norm
     best = int(errors.argmin())
+    bias = found.bias[best] / norm
     return (
         f"Give no beta: in {found.steps:,} steps the error is then about {_percent(error / norm)} of the "
         f"gradient's norm, and the intervals cover it. The best fixed beta, {found.betas[best]:.6g}, is "
-        f"{_percent(errors[best])} off, and its intervals leave out a bias of "
-        f"{_percent(found.bias[best] / norm)}."
-    )
+        f"{_percent(errors[best])} off"
+    ) + (f", and its intervals leave out a bias of {_percent(bias)}." if bias else ".")
 
 
 def _percent(share: float) -> str:
