@@ -100,6 +100,19 @@ def test_options_reach_the_verb_and_a_scheduler_becomes_its_executor(gradient, m
     assert received == {**numbers, "baseline": False, "control_rewards": True}
 
 
+def test_every_command_takes_a_controller(gradient, capsys):
+    model = sg.load("late.mdp")
+    expected = sg.exact(model, sg.policies.Controller(model, 3)).gradient
+    assert_allclose(gradient("late.mdp --nodes 3 --exact")["gradient"], expected)
+    assert main(["diagnose", "late.mdp", "--nodes", "3", "--steps", "1e3", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["gradient_norm"] == pytest.approx(np.linalg.norm(expected))
+
+
+def test_advice_names_options(capsys):
+    assert main(["gradient", "late.mdp", "--rtol", "1e-9", "--steps", "1e4"]) == 0
+    assert "`" not in capsys.readouterr().out
+
+
 def test_a_saved_policy(gradient):
     sg.policies.Tabular(sg.load("coin.mdp"), np.log([3, 1])).save("policy")
     assert gradient("coin.mdp --exact --policy policy")["average_reward"] == pytest.approx(0.75)
@@ -127,6 +140,8 @@ def test_built_in_problems(gradient, name, states):
         ("coin.mdp --steps 0.5", "--steps must be"),
         ("coin.mdp --no-baseline", "--no-baseline is"),
         ("coin.mdp --policy coin.mdp", "coin.mdp"),
+        ("coin.mdp --nodes 0", "--nodes must be"),
+        ("tandem:3 --nodes 2", "needs a model with actions"),
         ("coin.mdp --plot figure.doc", "png"),
         ("coin.mdp --plot absent/figure.png", "Create the folder"),
     ],

@@ -30,9 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="use the discounted value from the start, not the average reward (default ALPHA: the file's)",
     )
     group.add_argument("--restarting", action="store_true", help="lead absorbing states back to the start")
-    group.add_argument(
+    kind = group.add_mutually_exclusive_group()
+    kind.add_argument(
         "--policy", metavar="FILE", help="a saved policy (default: uniform, or the problem's own)"
     )
+    kind.add_argument("--nodes", type=number, metavar="N", help="a controller with a memory of N nodes")
+    kind.add_argument("--memoryless", action="store_true", help="a table from observations to actions")
 
 
 def disambiguated(arguments: Sequence[str]) -> list[str]:
@@ -53,7 +56,15 @@ def model_and_policy(options: argparse.Namespace) -> tuple[Any, Any]:
         model = _method(model, "discounted")(
             None if options.discounted is _OWN_DISCOUNT else options.discounted
         )
-    return model, None if options.policy is None else sg.load_policy(options.policy, model)
+    return model, _policy(model, options)
+
+
+def _policy(model: Any, options: argparse.Namespace) -> Any:
+    if options.policy is not None:
+        return sg.load_policy(options.policy, model)
+    if options.nodes is not None:
+        return sg.policies.Controller(model, options.nodes)
+    return sg.policies.Tabular(model) if options.memoryless else None
 
 
 def _method(model: object, name: str) -> Any:

@@ -11,7 +11,6 @@ import steadygrad as sg
 from ..errors import ModelError
 from . import sampling
 from .models import model_and_policy
-from .values import number
 
 if TYPE_CHECKING:
     from ..report import Readable
@@ -30,14 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("auto", "exact", "sampled", "conjpomdp", "olpomdp"),
         help="default: exact where that is affordable, and otherwise sampled",
     )
-    kind = group.add_mutually_exclusive_group()
-    kind.add_argument(
-        "--nodes",
-        type=number,
-        metavar="N",
-        help="a controller of N nodes (default for a partially observed file: one that grows)",
-    )
-    kind.add_argument("--memoryless", action="store_true", help="a table from observations to actions")
     group.add_argument("--save", metavar="FILE", help="write the policy here, for --policy or sg.load_policy")
     group.add_argument("--checkpoint", metavar="FILE", help="keep the run here, and resume it if FILE exists")
     sampling.add_arguments(parser)
@@ -49,14 +40,12 @@ def run(options: argparse.Namespace) -> "Readable":
     if options.save is not None:
         _check_save(options, model)
     notes = []
-    if policy is not None:
-        if options.nodes is not None or options.memoryless:
-            raise ModelError("--policy already fixes the kind of policy. Leave out --nodes and --memoryless.")
-    elif options.nodes is not None:
-        policy = sg.policies.Controller(model, options.nodes)
-    elif options.memoryless:
-        policy = sg.policies.Tabular(model)
-    elif os.path.isfile(options.model) and options.method != "olpomdp" and model.partially_observed():
+    if (
+        policy is None
+        and os.path.isfile(options.model)
+        and options.method != "olpomdp"
+        and model.partially_observed()
+    ):
         policy = sg.policies.Controller(model)
         notes.append(_GAINS_MEMORY)
     with sampling.arguments(options) as shared:

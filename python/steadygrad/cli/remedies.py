@@ -11,6 +11,7 @@ _REWORDINGS = [
     (r"\bbaseline=False\b", "--no-baseline"),
     (r"\bcontrol_rewards=True\b", "--control-rewards"),
     (rf"(?<![\w/-])({_VALUED})=(?=[\d.\s,])", r"--\1="),
+    (rf"`({_VALUED})`", r"--\1"),
     (rf"^({_VALUED})(?= must\b)", r"--\1"),
 ]
 

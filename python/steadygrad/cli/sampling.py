@@ -16,7 +16,6 @@ def add_short_run_arguments(parser: argparse.ArgumentParser) -> argparse._Argume
     """Returns the group, for a command to add its own options to."""
     group = parser.add_argument_group("sampling")
     group.add_argument("--steps", type=number, metavar="N", help="simulate this many steps, such as 1e8")
-
     group.add_argument(
         "--seed", type=number, metavar="N", help="repeat a run exactly (default: a fresh seed)"
     )
