@@ -4,9 +4,7 @@ Each job runs in a process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import multiprocessing
 import os
-import resource
 import time
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
@@ -17,6 +15,7 @@ from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 import steadygrad as sg
 from generated import random_pomdp
+from timing import alone, megabytes
 
 RATES = (0.9, 1.0, 1.05)
 SYMMETRIC_LU = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
@@ -80,7 +79,7 @@ def random_with_bicgstab(states):
 
 
 def measured(job, *arguments):
-    return *job(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return *job(*arguments), megabytes("VmHWM") / 1e3
 
 
 def compare(title, jobs):
@@ -88,8 +87,7 @@ def compare(title, jobs):
     print(f"\n{title}\n  {'':27}{'seconds':>9}{'peak GB':>9}{'time / ours':>13}")
     ours = None
     for name, job in jobs.items():
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds, gradient, memory = pool.apply(measured, job)
+        seconds, gradient, memory = alone(measured, *job)
         ours = ours or (seconds, gradient)
         np.testing.assert_allclose(gradient, ours[1], atol=1e-6 * np.abs(ours[1]).max())
         print(f"  {name:27}{seconds:9.2f}{memory:9.2f}{seconds / ours[0]:13.2f}", flush=True)

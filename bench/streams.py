@@ -4,10 +4,9 @@ import time
 
 import numba
 import numpy as np
-import scipy.sparse as sp
 
 import steadygrad as sg
-from generated import random_pomdp, random_rows
+from generated import chain_with_a_parameter_for_each_state, random_pomdp
 from steadygrad import reference
 from timing import pin_to_one_core, probe_policy, steps_a_second
 
@@ -46,16 +45,6 @@ def report(work, ours, peer, name):
     print(
         f"{work}: {ours / 1e6:.1f} million steps a second, {ours / peer:.2f} times {name} ({peer / 1e6:.2f})"
     )
-
-
-def chain_with_a_parameter_for_each_state(states, successors):
-    moves = random_rows(np.random.default_rng(0), states, states, successors)
-    moves.sum_duplicates()
-    jacobian = [
-        sp.coo_array(([1.0, -1.0], ([state] * 2, moves.indices[first : first + 2])), moves.shape)
-        for state, first in enumerate(moves.indptr[:-1])
-    ]
-    return sg.MarkovChain(moves, np.sin(np.arange(states)), jacobian)
 
 
 def main():

@@ -1,7 +1,9 @@
-"""What the benchmarks share: one core for everyone, a stopwatch, and the public model files."""
+"""What the benchmarks share: one core for everyone, a stopwatch, memory, and the public model files."""
 
 import json
+import multiprocessing
 import os
+import re
 import time
 from pathlib import Path
 
@@ -29,6 +31,20 @@ def steps_a_second(run, seconds=0.15, repeats=2):
         else:
             steps *= 2 ** min(4, max(1, round(np.log2(seconds / taken))))
     return best
+
+
+def megabytes(field):
+    """This process's resident memory: "VmRSS" now, or "VmHWM" at its peak.
+
+    The peak in `resource.getrusage` would start at that of the process that launched this one.
+    """
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def alone(job, *arguments):
+    """Call `job` in a fresh process, so that its peak memory is its own."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(job, arguments)
 
 
 def probe_policy(model):

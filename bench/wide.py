@@ -14,17 +14,11 @@ from pathlib import Path
 import numpy as np
 
 import steadygrad as sg
-from generated import random_pomdp
+from generated import random_pomdp, ring_file, stock
 from steadygrad.policies import MLP, Controller, FromFunction, Linear
 from timing import pin_to_one_core
 
 TINY, LARGE = 10**3, 10**7
-
-
-def stock(level, order, rng):
-    left = min(level + 3 * order, 30)
-    sold = min(left, rng.poisson(1.2))
-    return left - sold, 2.0 * sold - order - 0.05 * left
 
 
 def drift(state, push, rng):
@@ -97,15 +91,7 @@ def programs():
     """The command line and the C++ binary, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
         ring = Path(folder, "ring.mdp")
-        moves = (
-            f"T: {a} : {s} : {(s + a + k) % 50_000} 0.5"
-            for a in (0, 1)
-            for s in range(50_000)
-            for k in (0, 7)
-        )
-        ring.write_text(
-            "\n".join(["values: reward", "states: 50000", "actions: 2", *moves, "R: 1 : * : * 1"])
-        )
+        ring.write_text(ring_file(50_000))
         example = str(Path(__file__).parents[1] / "examples/maintenance.pomdp")
         lines = [
             ["--help"],
