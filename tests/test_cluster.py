@@ -188,3 +188,14 @@ def test_a_worker_that_cannot_match_the_caller_says_so(monkeypatch):
 def test_other_things_are_not_executors():
     with pytest.raises(sg.ModelError, match="executor must be"):
         bits(executor=4, steps=1000)
+
+
+@pytest.mark.slow
+def test_optimize_gives_the_same_bits_on_threads_processes_and_dask(client):
+    def theta(**workers):
+        return sg.optimize(MODEL, method="sampled", steps=3e5, seed=3, **workers).theta.tobytes()
+
+    with process_pool("fork") as pool:
+        assert (
+            theta(threads=2) == theta(executor=pool) == theta(executor=client) != bytes(8 * POLICY.theta.size)
+        )

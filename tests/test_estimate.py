@@ -2,10 +2,12 @@
 
 import json
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -64,13 +66,22 @@ def test_a_run_by_the_clock_is_right(beta):
 
 @BOTH
 @pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_stops_a_long_run(beta, threads):
+def test_ctrl_c_stops_a_long_run_and_its_threads(beta, threads):
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     before = sg.estimate(MODEL, steps=1000, beta=beta, seed=0)
+    sg.estimate(
+        MODEL, steps=2e6, beta=beta, threads=2
+    )  # a sanitizer starts a thread of its own with the first
+    tasks = set(os.listdir("/proc/self/task"))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         sg.estimate(MODEL, steps=10**12, beta=beta, threads=threads)
     timer.join()
+    for _ in range(500):  # the kernel lists a joined thread for a moment longer
+        if not (left := set(os.listdir("/proc/self/task")) - tasks):
+            break
+        time.sleep(0.01)
+    assert not left
     assert sg.estimate(MODEL, steps=1000, beta=beta, seed=0).to_json() == before.to_json()
 
 
@@ -88,13 +99,14 @@ def test_a_forked_child_works_after_a_threaded_call():
 
 @pytest.mark.slow
 def test_memory_does_not_grow_with_steps_or_calls():
-    program = """
-import resource, steadygrad as sg
+    program = r"""
+import re, steadygrad as sg
 model = sg.problems.slow_queue()
 def peak(calls, steps):
     for beta in (0.9, 0.99999, None) * calls:
         sg.estimate(model, steps=steps, beta=beta)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # getrusage would give the peak of pytest, which started this process.
+    return re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1]
 print(peak(1, 1e7), peak(1, 2e8), peak(334, 2000))
 """
     short, long, many = map(int, subprocess.check_output([sys.executable, "-c", program]).split())

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import steadygrad as sg
+
 HEADER = "discount: 0.9 values: reward states: a b c actions: x observations: u v\n"
 MDP_HEADER = "discount: 0.9 values: reward states: a b c actions: x\n"
 BODY = "T: * identity O: * uniform\n"
@@ -119,3 +121,12 @@ def test_equal_rewards_stay_equal_to_the_bit(load_text, dense):
 
 def test_tiny_probabilities_are_kept(load_text, dense):
     assert dense(load_text(HEADER + BODY + "T: x : a : c 1e-300"))[0][0, 0, 2] == 1e-300
+
+
+def test_a_file_with_a_discount_of_1_needs_an_alpha_and_takes_0(load_text):
+    model = load_text(
+        "discount: 1.0 values: reward states: 2 actions: 1 start: 0 T: 0 : * : 1 1 R: 0 : 0 : * 3"
+    )
+    with pytest.raises(sg.ModelError, match="alpha below 1"):
+        model.discounted()
+    assert sg.exact(model.discounted(0)).average_reward == pytest.approx(3)
