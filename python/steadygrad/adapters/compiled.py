@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from .compiled_random import keyed
 from .loop_source import ARGUMENTS, LoopSource
@@ -64,6 +64,12 @@ def _on_stack(_, dtype, count):
         return cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), size=count.literal_value)
 
     return types.CPointer(dtype.dtype)(dtype, count), generate
+
+
+@overload(float)
+def _float_of_flag(value):
+    """Numba lacks it, and a reward is often `float(condition)`."""
+    return (lambda value: 1.0 * value) if isinstance(value, types.Boolean) else None
 
 
 def _constant(value: Any) -> Any:
