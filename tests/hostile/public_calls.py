@@ -100,7 +100,7 @@ def _verbs(model, policy):
         "estimate": run | {"beta": 0.5, "threads": 1},
         "simulate": run,
         "diagnose": run,
-        "optimize": run | {"seconds": 0.01, "bounds": (-1, 1)},
+        "optimize": run | {"seconds": 0.01, "bounds": (-1, 1), "callback": None},
         "stationary_gradient": pair,
         "gradient_limit": pair | {"betas": [0.5]},
         "discounted_identity": pair | {"alpha": 0.5},

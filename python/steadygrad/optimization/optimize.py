@@ -50,6 +50,7 @@ def optimize(
     seed: int | None = None,
     checkpoint: PathLike | None = None,
     bounds: Any = None,
+    callback: Callable[[Any, float], object] | None = None,
     threads: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
@@ -67,6 +68,7 @@ def optimize(
         seed: with `steps` and no `seconds`, repeats a run.
         checkpoint: a file that is kept up to date, and from which the run resumes if it exists.
         bounds: (low, high) for all of theta, a pair for each parameter, or a mapping from names to pairs.
+        callback: called with each policy, or chain, on the way and its reward so far. True stops the run.
         threads, executor: who simulates, as in `estimate`.
         progress: whether to show a bar; by default only for long runs, on a terminal or in a notebook.
     """
@@ -76,6 +78,8 @@ def optimize(
     seconds = None if seconds is None else arguments.positive("seconds", seconds)
     if not isinstance(method, str):
         raise ModelError(f'method must be a name such as "auto", not {method!r}.')
+    if callback is not None and not callable(callback):
+        raise ModelError(f"callback must be a function of a policy and its reward, not {callback!r}.")
     automatic, method = method == "auto", _chosen(method, model, seconds)
     workers_for(threads, executor)
     _refuse_misleading(model, start, method)
@@ -96,7 +100,7 @@ def optimize(
     judge.reserve()
     try:
         with Progress(progress, steps) as run.on_progress:
-            reason = FLAT if _is_flat(model, start) else _carry_out(method, run)
+            reason = FLAT if _is_flat(model, start) else _carry_out(method, run, callback)
             verdict = judge.verdict()
         if verdict.candidate is not run.candidate:
             run.snapshot = replace(run.snapshot, candidate=verdict.candidate, state={})
@@ -132,11 +136,14 @@ def _is_flat(model: Model, start: Candidate) -> bool:
     return bool(np.ptp(rewards) <= 2 * np.spacing(np.abs(rewards).max()))
 
 
-def _carry_out(method: str, run: Run) -> str:
+def _carry_out(method: str, run: Run, callback: Callable[[Any, float], object] | None) -> str:
+    run.callback = callback
     try:
         return METHODS[method](run)
     except Stop as stop:
         return str(stop)
+    finally:
+        run.callback = None
 
 
 def _fit(run: Run, verdict: Verdict, reason: str) -> Fit:

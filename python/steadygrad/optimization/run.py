@@ -15,7 +15,7 @@ from .candidates import Bounds, Candidate
 from .checkpoint import Snapshot
 
 CONVERGED, OUT_OF_STEPS, OUT_OF_TIME = "converged", "out of steps", "out of time"
-FLAT = "every policy earns the same"
+FLAT, HALTED = "every policy earns the same", "stopped by the callback"
 
 _CHECKPOINT_SECONDS = 2.0
 _MOST_POINTS = 2000
@@ -36,6 +36,7 @@ class Run:
         bounds: the lowest and the highest theta.
         steps, deadline: the method's share of this call's budget; infinite where there is no limit.
         open_ended: whether the caller gave no budget.
+        callback: sees each recorded candidate and its reward, until it returns True and so halts the run.
         steps_taken: in this call.
         rng: seeded by the caller's seed and by how far a resumed run had come.
         solved: the latest candidate that was recorded with its exact reward, and that reward.
@@ -53,6 +54,7 @@ class Run:
     executor: Any = None
     path: PathLike | None = None
     on_progress: Callable[[int], None] = lambda steps: None
+    callback: Callable[[Any, float], object] | None = None
     steps_taken: int = 0
     solved: tuple[Candidate, float] | None = None
     rng: np.random.Generator = field(init=False)
@@ -60,7 +62,7 @@ class Run:
     def __post_init__(self) -> None:
         self._earlier_steps, self._earlier_seconds = (self.snapshot.points or [(0, 0, 0, 0)])[-1][:2]
         self.rng = np.random.default_rng([self.seed, int(self._earlier_steps)])
-        self._saved = self.began
+        self._saved, self._halted = self.began, False
 
     @property
     def candidate(self) -> Candidate:
@@ -91,6 +93,8 @@ class Run:
 
     def check(self, steps: int = 1, seconds: float = 0.0) -> None:
         """Raise `Stop` unless the budget has room for this much more."""
+        if self._halted:
+            raise Stop(HALTED)
         if self.steps_left < steps:
             raise Stop(OUT_OF_STEPS)
         if self.seconds_left <= seconds:
@@ -120,6 +124,8 @@ class Run:
         self.snapshot = replace(self.snapshot, candidate=candidate, state=state, points=[*points, point])
         if stderr is None:
             self.solved = candidate, reward
+        if self.callback is not None and not self._halted:
+            self._halted = bool(self.callback(candidate, reward))
         self._save_if_due()
 
     def keep(self, state: Arrays) -> None:
