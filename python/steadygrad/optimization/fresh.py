@@ -19,6 +19,8 @@ from .run import Run
 _LONG_ENOUGH = 100
 #: The memory is not known beforehand, so chains are laid out as if it were this share of the run.
 _MEMORY_SHARE = 1 / 6400
+#: Runs this short would get too few chains to fill a vector register. `_LONG_ENOUGH` makes that many safe.
+_SHORT_RUNS, _REGISTER = range(1 << 12, 1 << 19), 16
 _ROUNDING = 1e-14
 #: The most numbers that a run of episodes may observe.
 _MOST_KEPT = 1 << 22
@@ -29,12 +31,13 @@ def says_unstable(error: ModelError) -> bool:
     return "the system is unstable" in str(error)
 
 
-def fresh_reward(run: Run, candidate: Candidate, steps: int) -> tuple[float, float]:
+def fresh_reward(run: Run, candidate: Candidate, steps: int, seed: int) -> tuple[float, float]:
     """With its standard error."""
     system = system_for(*pair(run.model, candidate))
     if isinstance(system, SimulatedSystem) and getattr(run.model, "objective", None) == "episode":
-        return _mean_return(run, system, steps)
-    runner = Runner(workers_for(run.threads, run.executor), run.fresh_seed(), run.spend)
+        return _mean_return(run, system, steps, seed)
+    chains = _REGISTER if steps in _SHORT_RUNS else None
+    runner = Runner(workers_for(run.threads, run.executor), seed, run.spend, chains)
     channels = Channels(system.scoring, (0.0,), system.durations)
     job, weighing = Job(system, "sampler", steps), channels.weighing(spectrum=True)
     sample = runner.run(job, channels, weighing, steps, mixing_time=_MEMORY_SHARE * steps)
@@ -44,7 +47,7 @@ def fresh_reward(run: Run, candidate: Candidate, steps: int) -> tuple[float, flo
     return reward, stderr if steps >= _LONG_ENOUGH * memory_of(*sample.spectrum()) else math.inf
 
 
-def _mean_return(run: Run, system: SimulatedSystem, steps: int) -> tuple[float, float]:
+def _mean_return(run: Run, system: SimulatedSystem, steps: int, seed: int) -> tuple[float, float]:
     """Over as many whole episodes of each lane, so that short ones count no more than long ones.
 
     If the search saw episodes end, this goes on until each lane has ended one, even past the budget.
@@ -52,7 +55,7 @@ def _mean_return(run: Run, system: SimulatedSystem, steps: int) -> tuple[float, 
     lanes, width = system.fixed_lanes, system.policy.spaces.observation_size or 1
     length = max(1, min(steps, _MOST_KEPT // width) // lanes)
     while True:
-        survey = system.survey(length, lanes, run.fresh_seed())
+        survey = system.survey(length, lanes, seed)
         run.spend(length * lanes)
         ends = [np.flatnonzero(lane) for lane in survey.durations.T]
         count = min(map(len, ends))

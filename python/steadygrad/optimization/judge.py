@@ -84,31 +84,38 @@ class Judge:
                 return solved if solved.reward >= self._to_beat.reward else self._to_beat
         self._rate = self._run.steps_taken / (time.perf_counter() - self._run.began)
         if answer is self._start:
-            return self._sampled(answer, 1)
-        old, new = self._tried(self._start, 1 / 4), self._tried(answer, 2 / 3)
+            return self._sampled(answer)
+        # The same random numbers for both, so that luck does not throw a modest gain away.
+        trial = self._length(1 / _RUNS), self._run.fresh_seed()
+        old, new = self._tried(self._start, *trial), self._tried(answer, *trial)
         if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
             return new
-        return self._sampled(answer if new.reward >= old.reward else self._start, 1)
+        return self._sampled(answer if new.reward >= old.reward else self._start)
 
     def _solved(self, candidate: Candidate) -> Verdict:
         if self._run.solved is not None and self._run.solved[0] is candidate:
             return Verdict(*self._run.solved)
         return Verdict(candidate, SteadyState(*pair(self._run.model, candidate)).average_reward)
 
-    def _tried(self, candidate: Candidate, share: float) -> Verdict:
+    def _tried(self, candidate: Candidate, steps: int, seed: int) -> Verdict:
         """A system that blows up earns less than any that does not."""
         try:
-            return self._sampled(candidate, share)
+            return Verdict(candidate, *fresh_reward(self._run, candidate, steps, seed))
         except ModelError as error:
             if not says_unstable(error):
                 raise
             return Verdict(candidate, -math.inf, 0.0)
 
-    def _sampled(self, candidate: Candidate, share: float) -> Verdict:
-        """A fresh run on this share of what is left, and shorter than the search."""
+    def _sampled(self, candidate: Candidate) -> Verdict:
+        return Verdict(
+            candidate, *fresh_reward(self._run, candidate, self._length(1), self._run.fresh_seed())
+        )
+
+    def _length(self, share: float) -> int:
+        """Of a fresh run: this share of what is left, and shorter than the search."""
         run, now = self._run, time.perf_counter()
         steps = min(self._steps - run.steps_taken, max(run.steps_taken / 4, _USUAL_STEPS))
         if self._deadline < math.inf:  # a search's steps cost at least as much as these
             steps = min(steps, (self._deadline - now) * self._rate)
         fewest = max(1, int(min(_FEWEST_STEPS, self._steps - run.steps_taken)))
-        return Verdict(candidate, *fresh_reward(run, candidate, max(int(share * steps), fewest)))
+        return max(int(share * steps), fewest)
