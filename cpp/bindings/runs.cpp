@@ -53,7 +53,7 @@ Group witnessed_group(const Sampler& sampler, const Weighing& weighing, std::uin
 }
 
 py::tuple testimony(const Group& group) {
-  const auto& [unpaid, ceiling, sketch, diary] = group.witness();
+  const auto& [unpaid, ceiling, sketch, diary, clock] = group.witness();
   return py::make_tuple(ceiling.best, ceiling.cycles, ceiling.at_best, copy_of(sketch.rows), sketch.steps,
                         copy_of(diary.path));
 }

@@ -62,11 +62,9 @@ class Group {
 
   /// Before the first step: calls a witness, with this many rows in its sketch and times in its diary.
   void call_witness(std::size_t rows, std::size_t times) {
-    constexpr std::size_t kMostInARow = 8;
     witness_.diary.room = times;
     witness_.unpaid.resize(plan_.lanes);
-    witness_.sketch.rows.resize(rows * tape_.shape.size);
-    if (rows > 0) witness_.sketch.gap = 1 + (plan_.limit / (rows * kMostInARow));
+    witness_.sketch.prepare(rows, tape_.shape.size, plan_.limit);
   }
 
   /// Before the first step: goes on from where another group's chains stand, with random numbers of its own.
@@ -75,6 +73,7 @@ class Group {
     chains_ = earlier.chains_;
     chains_.random = Random(plan_.seed, plan_.stream);
     witness_.unpaid = earlier.witness_.unpaid;
+    witness_.clock = earlier.witness_.clock;
   }
 
   void guess_average(double reward) { weigher_.guess_average(reward); }
