@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadygrad as sg
+from steadygrad.optimization.sampled.bearing import Bearing
 from steadygrad.optimization.sampled.conjpomdp import gsearch
 from steadygrad.optimization.sampled.geometry import Metric
 
@@ -129,6 +130,46 @@ def test_cart_pole_stops_once_it_no_longer_falls():
     assert sum(fit.reason == "converged" for fit in fits) >= 3
 
 
+def test_a_parameter_that_is_all_noise_stays_while_another_is_clear():
+    gradients = np.column_stack([1 + 0.1 * np.tile([1, -1], 4), 0.2 + np.tile([1, 1, -1, -1], 2)])
+    bearing = Bearing(gradients, gradients, 0.9, 0.0, np.ones(2, bool))
+    np.testing.assert_allclose(bearing.direction(Metric(np.zeros((0, 2)), np.ones(2))), [1, 0])
+
+
+def test_a_modest_gain_is_not_lost_to_the_noise_of_the_last_runs():
+    """The better action adds 0.05 to rewards whose noise is 5. The last runs alone could not tell."""
+
+    def step(state, action, rng):
+        return state, 0.05 * action + 5 * rng.normal()
+
+    model = sg.Simulator(step, 0, n_actions=2, n_observations=1)
+    options = {"steps": 3e5, "bounds": [(-9, 0), (0.5, 9)]}
+    start = sg.policies.Tabular(model, [0, 0.5])
+    thetas = [sg.optimize(model, start, seed=seed, **options).theta for seed in range(12)]
+    assert sum(theta[1] - theta[0] > 0.5 for theta in thetas) >= 11
+
+
+def test_a_time_limit_does_not_drown_the_gradient():
+    """An episode of 200 steps earns 20,000 whatever happens, and up to 200 more."""
+
+    def step(age, action, rng):
+        return (age + 1) % 200, 100 + action + rng.normal(), float(age == 199)
+
+    model = sg.Simulator(step, 0, n_actions=2, n_observations=1, observe=lambda age: 0)
+    for seed in range(3):
+        fit = sg.optimize(model, steps=2e5, seed=seed)
+        assert fit.policy.tables[0][0, 1] > 0.99
+
+
+@pytest.mark.slow
+def test_gymnasium_pendulum_swings_up():
+    """Doing nothing returns about -1,200."""
+    pytest.importorskip("gymnasium")
+    model = sg.from_gymnasium("Pendulum-v1")
+    fit = sg.optimize(model, sg.policies.MLP(model, (32,), seed=0), steps=8e5, seed=0)
+    assert fit.average_reward > -400
+
+
 def test_gymnasium_cart_pole_is_solved():
     pytest.importorskip("gymnasium")
     assert 475 < sg.optimize(sg.from_gymnasium("CartPole-v1"), steps=1e6, seed=0).average_reward <= 500
@@ -145,8 +186,9 @@ def test_a_network_steers_the_puck():
 
 
 def test_criss_cross_beats_the_best_threshold_rule():
-    fit = sg.optimize(sg.problems.criss_cross(0.6, 1), steps=5e7, seed=0)
-    assert -fit.average_reward + 3 * fit.average_reward_stderr < 2.895
+    model = sg.problems.criss_cross(0.6, 1)
+    check = sg.estimate(model, sg.optimize(model, steps=5e7, seed=0).policy, steps=2e7, beta=0, seed=1)
+    assert -check.average_reward + 3 * check.average_reward_stderr < 2.895
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -14,6 +14,11 @@ from ...arguments import Floats
 from .geometry import Metric
 from .reading import Reading
 
+#: The long horizon may turn the direction by this much, a squared sine, without counting as dissent.
+_TOLERATED = 0.1
+#: In standard errors, and as a share of the whole direction's slope.
+_STANDS_OUT, _MOST_OF_GAIN = 3.0, 0.7
+
 
 @dataclass(frozen=True)
 class Bearing:
@@ -21,27 +26,37 @@ class Bearing:
 
     Attributes:
         gradients: by batch, on no particular scale.
-        natural: the natural gradient of their sum.
+        naturals: the natural gradient of each.
         clarity: the share of its squared length that is not noise. Noise can make it negative.
         dissent: in standard errors, how clearly the long horizon points elsewhere.
         free: the parameters that are not pressed against a bound.
     """
 
     gradients: Floats
-    natural: Floats
+    naturals: Floats
     clarity: float
     dissent: float
     free: NDArray[np.bool_]
+
+    def direction(self, metric: Metric) -> Floats:
+        """Of length 1. If the parameters that stand out of the noise give most of the gain, only they move.
+
+        Noise in a parameter that has no effect yet costs nothing at first, and then picks the hill.
+        """
+        natural, count = self.naturals.sum(axis=0), len(self.naturals)
+        doubts = _STANDS_OUT**2 * count / (count - 1) * np.square(self.naturals - natural / count).sum(axis=0)
+        whole, squares = natural / metric.length(natural), np.square(natural)
+        if not (clear := squares > doubts).any():
+            return whole
+        part = natural * (1 - np.divide(doubts, squares, out=np.ones(len(natural)), where=clear))
+        part /= metric.length(part)
+        return part if (self.gradients @ (part - _MOST_OF_GAIN * whole)).sum() > 0 else whole
 
     def slope(self, step: Floats) -> float:
         """How clearly the reward rises along `step`, from -1 to 1."""
         slopes = self.gradients @ step
         spread = math.sqrt(slopes.sum() ** 2 + len(slopes) * slopes.var())
         return float(slopes.sum()) / spread if spread > 0 else 0.0
-
-
-#: The long horizon may turn the direction by this much, a squared sine, without counting as dissent.
-_TOLERATED = 0.1
 
 
 def bearing_of(reading: Reading, metric: Metric, free: NDArray[np.bool_]) -> Bearing | None:
@@ -62,7 +77,7 @@ def bearing_of(reading: Reading, metric: Metric, free: NDArray[np.bool_]) -> Bea
     if not total > 0:
         return None
     dissent = (added - _TOLERATED * max(signal, 0)) / noise if noise > 0 else 0.0
-    return Bearing(mixture @ gradients, mixture.sum(axis=0) @ naturals, signal / total, dissent, free)
+    return Bearing(mixture @ gradients, mixture @ naturals, signal / total, dissent, free)
 
 
 def _signal(products: Floats) -> tuple[float, float, float]:

@@ -10,6 +10,7 @@ from ..run import Run
 from .ascent import Ascent
 from .moves import moved
 from .pace import LONGEST
+from .reading import Reading
 
 _MOMENTUM = 0.5
 #: A direction that is all noise still gets a step as if it were this clear.
@@ -20,6 +21,8 @@ _OPENING, _OPENING_CLARITY = 0.02, 0.002
 _MOST_ATTEMPTS, _ATTEMPT_STEPS, _ATTEMPT_SHARE = 4, 1 << 21, 1 / 4
 #: A climb has stalled if this many readings gain less than this share of the way ahead, or behind.
 _STRETCH, _STALL = 4, 0.15
+#: In standard errors. A short horizon can point clearly downhill.
+_FALL = 3.0
 
 
 def sampled(run: Run) -> str:
@@ -45,21 +48,35 @@ class _Climb:
         self._step = np.zeros(len(theta_of(start)))
         self._rewards: list[float] = []
         self._best = -math.inf
+        self._peak: Reading | None = None
 
     def step(self) -> None:
         """A step has a set KL divergence, which is the smaller the more of its direction is noise."""
         reading, metric, bearing = self.ascent.look(self._candidate)
         pace = self.ascent.pace
+        if (peak := self._fallen_from(reading)) is not None:
+            self._candidate, self._step, pace.radius = peak, np.zeros(len(self._step)), pace.radius / 2
+            return
         pace.steer(bearing.slope(self._step), reading.steps)
         opening = self.ascent.run.steps_in_all < _OPENING * self.ascent.budget()
         length = pace.radius * math.sqrt(max(pace.clarity, _OPENING_CLARITY if opening else _LEAST_CLARITY))
-        direction = bearing.natural / metric.length(bearing.natural)
+        direction = bearing.direction(metric)
         if (last := metric.length(self._step)) > 0:
             direction += _MOMENTUM * self._step / last
         self._step = metric.restrained(direction * (length / metric.length(direction)), length / LONGEST)
         self._candidate = moved(self.ascent.walk, reading.candidate, self._step, self.ascent.run.bounds)
         self._rewards.append(reading.reward)
         self._best = max(self._best, reading.best)
+
+    def _fallen_from(self, reading: Reading) -> Candidate | None:
+        """The best candidate so far, if `reading` earns clearly less. It is read anew, in case of luck."""
+        peak = self._peak
+        if peak is None or reading.reward - reading.stderr > peak.reward - peak.stderr:
+            self._peak = reading if reading.cycles else None
+        elif peak.reward - reading.reward > _FALL * math.hypot(peak.stderr, reading.stderr):
+            self._peak = None
+            return peak.candidate
+        return None
 
     def height(self) -> float:
         latest = self._rewards[-_STRETCH:]
