@@ -5,6 +5,7 @@ Each peer is stopped, with hindsight, at the first check that it passes. Checks 
 
 import itertools
 import time
+import timeit
 from functools import cache, partial
 
 import gymnasium
@@ -13,6 +14,8 @@ import numpy as np
 SOLVED = 475
 #: Lanes, steps between updates, beta and Adam's step size: chosen with `tune_jax`.
 JAX_SETTINGS = (32, 64, 0.99, 0.3)
+#: A few milliseconds are timed this often, on both sides.
+JAX_REPEATS = 3
 
 
 def mean_return(act):
@@ -85,12 +88,14 @@ def jax_seconds(seed, settings=JAX_SETTINGS):
     """The time that GPOMDP in JAX takes to solve it; infinite if 512 updates do not."""
     train = partial(_jax_gpomdp(*settings[:2]), seed, *settings[2:])
     history = np.asarray(train(512))
-    for updates in np.unique(np.geomspace(4, 512, 15).round().astype(int)).tolist():
+    for updates in range(1, 513):
         if linear_return(history[updates - 1]) >= SOLVED:
-            began = time.perf_counter()
-            train(updates).block_until_ready()
-            return time.perf_counter() - began
+            return min(timeit.repeat(partial(_finish, train, updates), number=1, repeat=JAX_REPEATS))
     return np.inf
+
+
+def _finish(train, updates):
+    train(updates).block_until_ready()
 
 
 def tune_jax(seeds):

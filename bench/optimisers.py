@@ -1,8 +1,8 @@
 """The optimisers on the built-in problems, with default settings: python bench/optimisers.py [--rows puck].
 
 Figures are medians over the seeds. Values are exact, or from a fresh run that is not timed.
-A race stops the peer, with hindsight, as soon as it has solved the task. It times our whole call twice: with
-no budget, and with the least of a series of budgets that solves it.
+A race times each side up to its first policy that solves the task, found with hindsight. It also times
+our whole call, which goes on until it has converged and then checks its answer.
 """
 
 import argparse
@@ -13,8 +13,6 @@ import numpy as np
 
 import optimiser_peers as peers
 import steadygrad as sg
-
-BUDGETS = [20_000 * 2**doublings for doublings in range(9)]
 
 
 def value(build, target, seconds, seeds, most_seconds, method="sampled", policy=None, check_steps=None):
@@ -39,29 +37,34 @@ def value(build, target, seconds, seeds, most_seconds, method="sampled", policy=
     return f"{target} in {seconds} s", figures, np.median(values) >= target
 
 
-def race(build, peer, seeds, most_seconds):
-    """Whether CartPole is solved in half of the peer's time."""
+def race(build, peer, seeds, most_seconds, repeats=1):
+    """Whether CartPole is solved in half of the peer's time. A seed's time is the best of its `repeats`."""
     sg.optimize(build(), steps=1e5, seed=0)  # loads the modules, as the peers' untimed compilation does
 
-    def seconds(seed, budgets):
-        for steps in budgets:
-            model, began = build(), time.perf_counter()
-            fit = sg.optimize(model, steps=steps, seed=seed, progress=False)
-            taken = time.perf_counter() - began
-            left, right = fit.theta.reshape(2, -1)
-            if taken <= most_seconds and peers.linear_return(right - left) >= peers.SOLVED:
-                return taken
-        return np.inf
+    def solves(policy):
+        left, right = policy.theta.reshape(2, -1)
+        return peers.linear_return(right - left) >= peers.SOLVED
 
-    unaided, stopped = (
-        np.median([seconds(seed, budgets) for seed in seeds]) for budgets in ([None], BUDGETS)
+    def timed(seed):
+        model, passed, began = build(), [], time.perf_counter()
+
+        def note(policy, reward):
+            passed.append((time.perf_counter() - began, policy))
+
+        fit = sg.optimize(model, seed=seed, callback=note, progress=False)
+        whole = time.perf_counter() - began
+        first = next((seconds for seconds, policy in passed if solves(policy)), np.inf)
+        return first, whole if solves(fit.policy) else np.inf
+
+    first, whole = np.median(
+        [np.min([timed(seed) for _ in range(repeats)], axis=0) for seed in seeds], axis=0
     )
     theirs = np.median([peer(seed) for seed in seeds])
     figures = (
-        f"peer {theirs:.3g} s; no budget {unaided:.3g} s ({theirs / unaided:.2g}x); "
-        f"least budget {stopped:.3g} s ({theirs / stopped:.2g}x)"
+        f"peer {theirs:.3g} s; ours {first:.3g} s ({theirs / first:.2g}x); "
+        f"whole call {whole:.3g} s ({theirs / whole:.2g}x)"
     )
-    return "2x faster", figures, theirs >= 2 * min(unaided, stopped)
+    return "2x faster", figures, theirs >= 2 * first
 
 
 def table(model, seed):
@@ -84,7 +87,9 @@ ROWS = {
     },
     "call_admission thresholds": partial(value, sg.problems.call_admission, 0.799, 2),
     "call_admission table": partial(value, sg.problems.call_admission, 0.804, 2, policy=table),
-    "cart_pole against JAX": partial(race, sg.problems.cart_pole, peers.jax_seconds),
+    "cart_pole against JAX": partial(
+        race, sg.problems.cart_pole, peers.jax_seconds, repeats=peers.JAX_REPEATS
+    ),
     "gymnasium against PPO": partial(race, partial(sg.from_gymnasium, "CartPole-v1"), peers.ppo_seconds),
     "puck": partial(value, sg.problems.puck, -6.5, 30, policy=network, check_steps=3e7),
     "criss_cross(0.9, 1)": criss_cross(0.9, 1, 15.35),
