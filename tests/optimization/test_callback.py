@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import steadygrad as sg
 
@@ -30,3 +31,19 @@ def test_a_callback_stops_the_run_at_its_policy(method):
 def test_a_callback_s_exception_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         sg.optimize(sg.problems.three_state(), callback=lambda policy, reward: 1 / 0)
+
+
+def test_blas_has_one_thread_until_the_outermost_search_ends():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "scipy" in pool["prefix"]}
+
+    def search_within(policy, reward):
+        sg.optimize(sg.problems.three_state())
+        seen.append(threads())
+        return True
+
+    seen, model = [], sg.problems.three_state()
+    sg.optimize(model)
+    with threadpool_limits(2):
+        sg.optimize(model, callback=search_within)
+        assert (seen, threads()) == ([{1}], {2})

@@ -18,6 +18,7 @@ from ..policies import Controller, Policy
 from ..policies.archive import PathLike
 from ..report.progress import Progress
 from ..sampling.parallel import workers_for
+from .blas import one_blas_thread
 from .candidates import Candidate, checked_bounds, first_candidate, pair, theta_of
 from .checkpoint import Snapshot, resumed
 from .exact import exact
@@ -99,7 +100,7 @@ def optimize(
     run.steps, run.deadline = steps or math.inf, began + (seconds or math.inf)
     judge.reserve()
     try:
-        with Progress(progress, steps) as run.on_progress:
+        with one_blas_thread, Progress(progress, steps) as run.on_progress:
             reason = FLAT if _is_flat(model, start) else _carry_out(method, run, callback)
             verdict = judge.verdict()
         if verdict.candidate is not run.candidate:
