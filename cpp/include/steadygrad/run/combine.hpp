@@ -14,9 +14,9 @@ struct Combined {
   double degrees_of_freedom = 0;
 };
 
-/// The ratio of `totals`, a column for each batch, to `durations`.
-inline Combined combine(const Eigen::Ref<const Eigen::ArrayXXd>& totals,
-                        const Eigen::Ref<const Eigen::ArrayXd>& durations) {
+/// The ratio of `totals`, a column for each batch, to `durations`. Those are no mere view, whose sum would
+/// round by its address.
+inline Combined combine(const Eigen::Ref<const Eigen::ArrayXXd>& totals, const Eigen::ArrayXd& durations) {
   const Eigen::ArrayXd shares = durations / durations.sum();
   Combined result{.mean = Eigen::ArrayXd::Zero(totals.rows()),
                   .standard_error = Eigen::ArrayXd::Zero(totals.rows()),
@@ -37,7 +37,7 @@ inline Combined combine(const Eigen::Ref<const Eigen::ArrayXXd>& totals,
 
 /// The average reward above the batches' common baseline.
 inline Combined average_excess(const Eigen::Ref<const Eigen::ArrayXd>& excess,
-                               const Eigen::Ref<const Eigen::ArrayXd>& durations) {
+                               const Eigen::ArrayXd& durations) {
   if (!(durations.sum() > 0))
     refuse("No time passed in these steps, so they have no average. Take more steps.");
   return combine(excess.transpose(), durations);
@@ -50,7 +50,7 @@ inline Combined average_excess(const Eigen::Ref<const Eigen::ArrayXd>& excess,
 inline void take_off_average(Eigen::Ref<Eigen::ArrayXXd> totals,
                              const Eigen::Ref<const Eigen::ArrayXXd>& timed,
                              const Eigen::Ref<const Eigen::ArrayXd>& excess,
-                             const Eigen::Ref<const Eigen::ArrayXd>& durations) {
+                             const Eigen::ArrayXd& durations) {
   const Eigen::Index batches = totals.cols();
   const double average = average_excess(excess, durations).mean[0];
   const Eigen::ArrayXd surplus = excess - average * durations;
