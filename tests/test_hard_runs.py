@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import steadygrad as sg
+from hard_models import built_in_problems, two_clusters
 
 
 def two_regimes(chance):
@@ -29,6 +30,17 @@ def test_a_run_that_is_still_drifting_has_no_finite_interval():
     short = sg.estimate(two_regimes(1e-4), steps=80_000, chains=16, beta=0.9, seed=0)  # 2 mixing times each
     assert np.isinf(short.stderr).all()
     assert "too short" in short.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("case", "steps"), [(built_in_problems()["slow_queue"], 1000), (two_clusters(1e-3, seen=False), 10**5)]
+)
+def test_short_runs_at_a_given_beta_hold_the_average_reward(case, steps):
+    truth = sg.exact(*case).average_reward
+    runs = [sg.estimate(*case, steps=steps, beta=0.9, seed=seed) for seed in range(200)]
+    low, high = np.transpose([run.average_reward_interval() for run in runs])
+    assert np.isfinite(high).mean() > 0.9
+    assert np.mean((low < truth) & (truth < high)) > 0.95 - 4 * np.sqrt(0.95 * 0.05 / 200)
 
 
 @pytest.mark.parametrize("beta", [None, 0.9])

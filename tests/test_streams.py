@@ -114,6 +114,57 @@ def test_a_gap_cuts_the_trace():
     np.testing.assert_allclose(fed(stream, *second).gradient, expected, atol=1e-10)
 
 
+#: Each action moves the state its own way one time in ten, and the second state pays.
+LEVER = sg.POMDP([[[1, 0], [0.1, 0.9]], [[0.9, 0.1], [0, 1]]], [0, 1], np.ones((2, 1)))
+
+
+def with_gaps(beta, columns, stretch, merged=False, **extra):
+    stream = sg.POMDPG(LEVER.default_policy(), beta)
+    for piece in zip(*(column.reshape(-1, stretch) for column in columns), strict=True):
+        if merged:
+            stream.merge(fed(sg.POMDPG(stream.policy, beta), *piece))
+        else:
+            stream.update(*piece, **extra)
+            stream.reset_trace()
+    return stream.result()
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_gaps_widen_the_errors_at_a_given_beta(merged):
+    result = with_gaps(0.9, log(200_000, 0, LEVER, None), 50, merged)
+    assert_agrees(result, sg.exact(LEVER, beta=0.9), most=2)
+
+
+def test_the_true_gradient_is_corrected_for_gaps():
+    # They cost a sixth of it: the mean lag over the stretch. The intervals are infinite, but not the spread.
+    found = [with_gaps(None, log(60_000, seed, LEVER, None), 60).gradient[1] for seed in range(20)]
+    assert abs(np.mean(found) - 0.25) < 3 * np.std(found) / np.sqrt(20) < 0.25 / 8
+
+
+@pytest.mark.parametrize("merged", [False, True])
+@pytest.mark.parametrize("beta", [0.9, None])
+def test_stretches_too_short_for_the_memory_say_so(beta, merged):
+    columns = log(64_000, 0, LEVER, None)
+    short = with_gaps(beta, columns, 32, merged)
+    assert np.isinf(short.stderr).all()
+    assert "every 32 steps" in short.notes[0]
+    assert_agrees(with_gaps(beta, columns, 1000, merged), sg.exact(LEVER, beta=beta or 1))
+
+
+def test_many_short_streams_keep_the_spread_of_their_rewards():
+    # The states' correlation is 0.9 a step, so the variance of a mean of 50 is known.
+    lags = abs(np.subtract.outer(np.arange(50), np.arange(50)))
+    stderr = np.sqrt(0.25 * np.mean(0.9**lags) / 500)
+    columns = [column.reshape(500, -1)[:, :50].ravel() for column in log(75_000, 0, LEVER, None)]
+    found = with_gaps(0.5, columns, 50, merged=True)
+    assert found.average_reward_stderr == pytest.approx(stderr, rel=3 / np.sqrt(2 * found.degrees_of_freedom))
+
+
+def test_a_gap_between_episodes_costs_nothing():
+    result = with_gaps(0.9, log(20_000, 0, LEVER, None), 10, duration=np.arange(10) // 9)
+    assert np.isfinite(result.stderr).all()
+
+
 @pytest.mark.parametrize("beta", [0.5, None])
 def test_merging_pools_steps_in_bounded_memory(beta):
     pooled, sizes = sg.POMDPG(POLICY, beta), []
@@ -193,6 +244,15 @@ def test_a_stream_saved_in_format_1_opens_and_goes_on():
     times = np.arange(200.0)
     stream.update(np.cos(times[100:]), np.sin(times[100:]))
     np.testing.assert_allclose(stream.gradient, reference.mcg(np.cos(times)[:, None], np.sin(times), 0.9))
+
+
+@pytest.mark.parametrize(("version", "remedy"), [(0, "release that saved it"), (2, "Upgrade")])
+def test_a_stream_saved_in_another_format_is_refused(version, remedy, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("steadygrad.streams.base.FORMAT", version)
+        saved = pickle.dumps(sg.POMDPG(POLICY))
+    with pytest.raises(sg.ModelError, match=f"saved in format {version}.*{remedy}"):
+        pickle.loads(saved)
 
 
 @pytest.mark.parametrize("kind", [sg.policies.Tabular, sg.policies.Linear, sg.policies.MLP])

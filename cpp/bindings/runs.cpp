@@ -24,6 +24,7 @@ void bind_weighing(py::module_& module) {
       .def_readwrite("control_rewards", &Weighing::control_rewards)
       .def_readwrite("spectrum", &Weighing::spectrum)
       .def_readwrite("cells_alike", &Weighing::cells_alike)
+      .def_readwrite("stride", &Weighing::stride)
       .def_readwrite("negligible", &Weighing::negligible)
       .def_readonly_static("NEGLIGIBLE_IN_FLOAT", &Weighing::kNegligibleInFloat);
 }
@@ -137,6 +138,11 @@ void bind_runs(py::module_& module) {
   module.def("lay_out", &groups_for, "sampler"_a, "weighing"_a, "steps"_a, "open_ended"_a = false,
              "chains"_a = 0, "mixing_time"_a = 0.0, "warms_up"_a = true, "seed"_a = 0, "first_stream"_a = 0,
              "fixed_lanes"_a = 0, "block"_a = 0);
+  module.def("last_rise", [](const std::vector<const Group*>& groups) {
+    Spectrum pooled;
+    for (const Group* group : groups) pooled.absorb(group->weigher().spectrum());
+    return pooled.last_rise();
+  });
   module.def("witnessed_group", &witnessed_group);
   module.def("advance", &advance_groups);
   module.def("unpack", [](const std::vector<Batch*>& batches, const Weighing& weighing, std::size_t size,

@@ -57,6 +57,9 @@ void bind_streams(py::module_& module) {
   py::class_<Stream>(module, "Stream", py::module_local())
       .def_property_readonly("steps", &Stream::steps)
       .def_property_readonly("timed", &Stream::timed)
+      .def_property_readonly(
+          "gaps",
+          [](const Stream& stream) { return py::make_tuple(stream.gaps().all, stream.gaps().midway); })
       .def("read", &read)
       .def("reset_trace", &Stream::reset_trace)
       .def("merge", &Stream::merge);

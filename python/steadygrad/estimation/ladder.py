@@ -3,14 +3,19 @@
 The limit at beta falls short by about mixing time / horizon, where the horizon is 1 / (1 - beta). A line
 through two neighbouring rungs, taken to beta = 1, leaves the square of that. The answer comes from the first
 such pair that outlasts the system's memory and that the pairs above it agree with.
+
+Gaps in a log, a `stretch` of steps apart, part each action from its later rewards as a further discount of
+1 / stretch would. The line is then taken that much past beta = 1.
 """
+
+import math
 
 import numpy as np
 
 from .._core import engine
 from ..arguments import Floats
 from ..sampling.totals import Totals
-from .result import Estimate, cut_short, of_true_gradient
+from .result import Estimate, cut_by_gaps, cut_short, of_true_gradient
 
 RATIO = 4
 #: Batches are as good as independent once a run is this many times the memory, or the horizon.
@@ -19,6 +24,8 @@ _LONG_ENOUGH = 100
 _CLEARLY, _VERY_CLEARLY = 3.0, 5.0
 #: An episode's last reward may be owed to its first action. A pair this many episodes long keeps 92% of that.
 _EPISODES = 4
+#: Stretches between gaps can show no memory over about a quarter of their length, so that much may be more.
+_MEMORIES_A_STRETCH = 4
 
 
 def betas_for(horizons: Floats) -> tuple[float, ...]:
@@ -30,11 +37,14 @@ def least_horizon(memory: float, steps: float, episode_length: float) -> float:
     return max(memory / 2, steps**0.25 / 2, _EPISODES * episode_length)
 
 
-def climb(totals: Totals, horizons: Floats, memory: float, episode_length: float) -> Estimate:
+def climb(
+    totals: Totals, horizons: Floats, memory: float, episode_length: float, stretch: float = math.inf
+) -> Estimate:
     """The estimate from totals with a beta for each of the rising `horizons`."""
     average_reward, average_reward_stderr = totals.average_reward()
     rungs, tops = totals.gradients(), horizons[1:]
-    pairs = rungs[:, 1:] + np.diff(rungs, axis=1) * (horizons[:-1] / np.diff(horizons))[:, None]
+    to_beta_1 = np.diff(rungs, axis=1) * (horizons[:-1] / np.diff(horizons))[:, None]
+    pairs = rungs[:, 1:] + to_beta_1 * (1 + tops / stretch)[:, None]
     usable = max(1, int(np.count_nonzero(tops * _LONG_ENOUGH / RATIO <= totals.steps)))
     changes = [_evidence(change) for change in np.diff(pairs[:, :usable], axis=1).swapaxes(0, 1)]
     chosen = int(np.searchsorted(tops, least_horizon(memory, totals.steps, episode_length)))
@@ -51,9 +61,11 @@ def climb(totals: Totals, horizons: Floats, memory: float, episode_length: float
     if chosen > 0:
         change = gradient - pairs[:, chosen - 1].sum(axis=0) / totals.durations.sum()
         stderr = np.hypot(stderr, change if fades else change / RATIO)
+    # Gaps that come close together cost less than their number says, and at best nothing.
+    for_gaps = to_beta_1[:, chosen].sum(axis=0) * tops[chosen] / stretch / totals.durations.sum()
     result = of_true_gradient(
         gradient,
-        stderr,
+        np.hypot(stderr, for_gaps / 2),
         average_reward,
         average_reward_stderr,
         freedom,
@@ -61,9 +73,9 @@ def climb(totals: Totals, horizons: Floats, memory: float, episode_length: float
         float(tops[chosen]),
         max(1.0, memory / 2, episode_length),
     )
-    if not too_short:
-        return result
-    return cut_short(result, reward_too=totals.steps < _LONG_ENOUGH * memory)
+    if stretch < _MEMORIES_A_STRETCH * memory:
+        result = cut_by_gaps(result, stretch)
+    return cut_short(result, reward_too=totals.steps < _LONG_ENOUGH * memory) if too_short else result
 
 
 def _evidence(batches: Floats) -> float:

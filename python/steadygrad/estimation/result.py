@@ -104,3 +104,13 @@ def cut_short(result: Estimate, reward_too: bool = True, note: str = _TOO_SHORT)
         average_reward_stderr=np.inf if reward_too else result.average_reward_stderr,
         notes=(*result.notes, note),
     )
+
+
+def cut_by_gaps(result: Estimate, stretch: float) -> Estimate:
+    """`result` for a stream whose gaps, `stretch` steps apart, hide too much of what its actions earn."""
+    note = (
+        f"The log breaks off every {stretch:,.0f} steps on average, at a gap or at the end of a merged "
+        "stream. That parts too many actions from their later rewards, so the error cannot be bounded. "
+        "Log longer stretches. If these are whole episodes, give `duration`: 1 at an ending and 0 elsewhere."
+    )
+    return cut_short(result, reward_too=False, note=note)

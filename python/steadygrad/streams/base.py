@@ -1,5 +1,6 @@
 """What the streaming estimators share."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from ..arguments import Floats
 from ..errors import ModelError
 from ..estimation import ladder
 from ..estimation.estimate import checked_beta
-from ..estimation.fixed import at_fixed_beta
+from ..estimation.fixed import at_fixed_beta, with_gaps
 from ..estimation.result import Estimate
 from ..estimation.unseen import mark_unknown
 from ..sampling.memory import memory_of
@@ -19,6 +20,8 @@ from ..sampling.totals import Channels
 
 #: With no beta given, a stream cannot know its length, so its ladder reaches from 1 to a million steps.
 _HORIZONS: Floats = ladder.RATIO ** np.arange(11, dtype=np.float64)
+#: Of a pickled stream. Raise it with any change to the engine's `members`, the channels or a policy's
+#: attributes.
 FORMAT = 1
 
 
@@ -26,7 +29,7 @@ class Stream:
     """What `MCG` and `POMDPG` share. Memory does not grow with the steps."""
 
     _native: Any
-    #: The last result. Only more steps can change it, and a large table makes it slow to work out.
+    #: The last result. Only steps and gaps can change it, and a large table makes it slow to work out.
     _latest: Estimate | None = None
     #: The constructor's first argument.
     _subject: Any
@@ -89,16 +92,21 @@ class Stream:
                 zeros, zeros + np.inf, 0.0, np.inf, 0, self.beta or 1.0, "trace", 1, self.steps, notes=notes
             )
         totals = self._channels().totals(sums, sizes, baseline)
+        gaps, midway = self._native.gaps
+        gaps = midway if totals.episode_length else gaps  # one between episodes cuts nothing
+        stretch = self.steps / gaps if gaps else math.inf
         if self.beta is None:
-            result = ladder.climb(totals, _HORIZONS, memory_of(*spectrum), totals.episode_length)
+            result = ladder.climb(totals, _HORIZONS, memory_of(*spectrum), totals.episode_length, stretch)
         else:
             to_the_letter = not self.baseline and not self._native.timed
             result = at_fixed_beta(replace(totals, timed=None) if to_the_letter else totals, self.beta)
+            result = with_gaps(result, stretch)
         return mark_unknown(replace(result, steps=self.steps), self._scoring, totals.visits)
 
     def reset_trace(self) -> None:
         """Mark a gap in the log: later rewards owe nothing to earlier steps."""
         self._native.reset_trace()
+        self._latest = None
 
     def merge(self, other: Self) -> Self:
         """Pool the steps of an independent stream into this one, and return it. Its own trace goes on."""
@@ -120,14 +128,12 @@ class Stream:
     def __reduce__(self) -> tuple[Any, ...]:
         """The engine's part goes as bytes, so that it opens at any instruction-set level."""
         made_from = self._subject, self.beta, self.baseline, self.control_rewards
-        return type(self), made_from, (FORMAT, self._native.__getstate__())
+        return reopen, (FORMAT, type(self), *made_from), (self._native.__getstate__(),)
 
-    def __setstate__(self, saved: tuple[int, bytes]) -> None:
-        if saved[0] != FORMAT:
-            raise ModelError("This stream was saved by a newer steadygrad. Upgrade to open it.")
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
         kind: Any = type(self._native)
         self._native = kind.__new__(kind)
-        self._native.__setstate__(saved[1])
+        self._native.__setstate__(saved[0])
 
     def _identity(self) -> tuple[Any, ...]:
         return self.beta, self.baseline, self.control_rewards
@@ -140,3 +146,15 @@ class Stream:
         return self._channels().weighing(
             baseline=self.baseline, control_rewards=self.control_rewards, spectrum=self.beta is None
         )
+
+
+def reopen(version: int, *made_from: Any) -> Stream:
+    """The empty stream that a pickle fills. Pickles name this function, so it must not move."""
+    if version != FORMAT:
+        remedy = "Upgrade steadygrad" if version > FORMAT else "Use the release that saved it"
+        raise ModelError(
+            f"This stream was saved in format {version}, and this release reads format {FORMAT}. {remedy}, "
+            "or feed the log to a new stream."
+        )
+    kind, *settings = made_from
+    return kind(*settings)

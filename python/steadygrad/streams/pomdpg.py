@@ -15,7 +15,7 @@ from ..policies.base import Policy
 from ..policies.network import Network
 from ..sampling.scoring import Scoring, TableScoring
 from . import columns
-from .base import FORMAT, Stream
+from .base import Stream
 from .scored_log import take_steps
 
 
@@ -103,8 +103,8 @@ class POMDPG(Stream):
         return kind, made_from, saved if self._visits is None else (*saved, self._visits.copy())
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        if saved[0] == FORMAT and len(saved) > 2:
-            vars(self).update(vars(self._for_masks()), _visits=saved[2])
+        if len(saved) > 1:
+            vars(self).update(vars(self._for_masks()), _visits=saved[1])
         super().__setstate__(saved)
 
     def _for_masks(self) -> Self:

@@ -67,6 +67,7 @@ T from_bytes(std::string_view bytes) {
   };
   T value;
   detail::Walker<decltype(read)>{read}(value);
+  if (!bytes.empty()) refuse("The saved state is longer than this version expects. Save it again.");
   return value;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "steadygrad/run/layout.hpp"
@@ -42,21 +43,32 @@ class Stream {
   /// Whether any step had a duration other than 1.
   [[nodiscard]] bool timed() const { return timed_; }
 
+  /// How often the steps broke off, at a gap or at the end of a merged stream.
+  struct Gaps {
+    std::uint64_t all = 0;
+    /// Those after a step that took no time, as within an episode.
+    std::uint64_t midway = 0;
+  };
+  [[nodiscard]] const Gaps& gaps() const { return gaps_; }
+
   /// Marks a gap: later rewards do not count towards earlier steps.
   void reset_trace() {
     settle();
     weigher_.reset_trace();
+    count_gap(std::exchange(last_duration_, kNoStep));
   }
 
   /// Pools the steps of an independent stream with the same weighing and size.
   void merge(const Stream& other) {
     const Reading reading = other.read();
     timed_ = timed_ || other.timed_;
+    gaps_ = {.all = gaps_.all + other.gaps_.all, .midway = gaps_.midway + other.gaps_.midway};
+    count_gap(other.last_duration_);
     merged_spectrum_.absorb(reading.spectrum);
-    // Each goes to the shortest batch so far, which keeps them few and even.
     merged_.resize(2 * kBatches, {.sums = Table<double>(reading.trace.size())});
     for (const Batch& batch : reading.batches) {
-      std::ranges::min_element(merged_, {}, &Batch::steps)->absorb(batch, weigher_.weighing());
+      merged_.push_back(batch);
+      join_shortest(merged_);
     }
   }
 
@@ -91,6 +103,7 @@ class Stream {
 
   void members(auto& visit) {
     visit(tape_, weigher_, closed_, merged_, merged_spectrum_, open_, block_, batch_length_, timed_);
+    visit(gaps_, last_duration_);
   }
 
  protected:
@@ -122,11 +135,19 @@ class Stream {
       }
       fill(tape_, first, done, count);
       done += count;
+      last_duration_ = tape_.durations[first + count - 1];
       if (count == room) settle();
     }
   }
 
  private:
+  static constexpr double kNoStep = -1;
+
+  void count_gap(double last_duration) {
+    gaps_.all += last_duration == kNoStep ? 0 : 1;
+    gaps_.midway += last_duration == 0 ? 1 : 0;
+  }
+
   void settle() {
     weigher_.settle(tape_, tape_.length, open_);
     if (open_.steps < batch_length_) return;
@@ -148,6 +169,17 @@ class Stream {
     batches = std::move(joined);
   }
 
+  /// Joins the two neighbours with the fewest steps. A short stream's batches are alike, and would hide the
+  /// spread if they were dealt out.
+  void join_shortest(std::vector<Batch>& batches) const {
+    auto best = batches.begin();
+    for (auto first = best; first + 1 < batches.end(); ++first) {
+      if (first[0].steps + first[1].steps < best[0].steps + best[1].steps) best = first;
+    }
+    best->absorb(best[1], weigher_.weighing());
+    batches.erase(best + 1);
+  }
+
   Tape tape_;
   Weigher weigher_;
   std::vector<Batch> closed_, merged_;
@@ -156,6 +188,9 @@ class Stream {
   std::size_t block_ = 1;
   std::uint64_t batch_length_ = 1;
   bool timed_ = false;
+  Gaps gaps_;
+  /// Of the last step since a gap.
+  double last_duration_ = kNoStep;
 };
 
 }  // namespace steadygrad

@@ -19,7 +19,8 @@ struct Spectrum {
 
   /// By level and signal; and the number of differences at each level.
   std::vector<double> energies, counts;
-  std::uint64_t steps = 0;
+  /// Of each lane: the steps taken, and those to pass over before the next.
+  std::uint64_t steps = 0, skip = 0;
   /// By level, lane and signal: the sum of a run that waits for its neighbour.
   std::vector<double> waiting;
 
@@ -62,7 +63,28 @@ struct Spectrum {
     std::ranges::transform(other.counts, counts, counts.begin(), std::plus{});
   }
 
-  void members(auto& visit) { visit(energies, counts, steps, waiting); }
+  /// The most that any signal's variance per step grows over the longest time scales: from runs of about a
+  /// 256th of the whole to those of a 16th and more. It is near 1 if the steps far outlast the memory.
+  [[nodiscard]] double last_rise() const {
+    constexpr double kFewestPairs = 15;
+    constexpr std::size_t kLevelsApart = 4;
+    const auto per_step = [&](std::size_t level) -> Signals {
+      return Signals::Map(&energies[level * kSignals]) / static_cast<double>(std::uint64_t{1} << level);
+    };
+    Signals coarse = Signals::Zero();
+    double pairs = 0;
+    std::size_t level = counts.size();
+    while (pairs < kFewestPairs && level > 1) {
+      coarse += per_step(--level);
+      pairs += counts[level];
+    }
+    if (pairs < kFewestPairs) return 1;
+    level -= std::min(level, kLevelsApart);
+    const Signals fine = per_step(level) / counts[level];
+    return (fine > 0).select(coarse / pairs / fine, 1).maxCoeff();
+  }
+
+  void members(auto& visit) { visit(energies, counts, steps, skip, waiting); }
 };
 
 }  // namespace steadygrad

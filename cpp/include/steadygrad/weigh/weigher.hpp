@@ -65,8 +65,7 @@ class Weigher {
       trace_.extend(kernel.decay, tape, steps);
     });
     add_totals(tape, steps * tape.lanes, batch);
-    if (weighing_.spectrum)
-      measure(tape, steps * tape.lanes, batch.baseline, weighing_.cells_alike, spectrum_);
+    if (weighing_.spectrum) measure(tape, steps, batch.baseline, weighing_, spectrum_);
     tape.drop_oldest(steps);
   }
 
@@ -142,12 +141,14 @@ class Weigher {
 
   /// All that can be done with steps that have neither rewards nor a legend.
   void count_visits(Tape& tape, std::size_t steps, Batch& batch) const {
-    const std::uint32_t* const cells = tape.cells.data();
     double* const visits = batch.sums.data();
     const std::size_t count = steps * tape.lanes;
     const std::size_t stride = copies_ > 1 ? size_ : 0;
+    for (int column = 0; column < tape.shape.cells; ++column) {
+      const std::uint32_t* const cells = (column == 0 ? tape.cells : tape.second_cells).data();
 #pragma GCC unroll 8
-    for (std::size_t step = 0; step < count; ++step) visits[((step % kCopies) * stride) + cells[step]] += 1;
+      for (std::size_t step = 0; step < count; ++step) visits[((step % kCopies) * stride) + cells[step]] += 1;
+    }
     add_totals(tape, count, batch);
     tape.drop_oldest(steps);
   }

@@ -39,6 +39,8 @@ struct Weighing {
   /// one observation, as alike.
   bool spectrum = false;
   std::uint32_t cells_alike = 1;
+  /// It looks at one step in this many, on average, which is cheaper and shows only a long memory.
+  std::uint32_t stride = 1;
   /// A reward no longer counts towards a step once its discount is below this.
   double negligible = 1e-14;
 
@@ -59,7 +61,9 @@ struct Weighing {
     }
   }
 
-  void members(auto& visit) { visit(channels, baseline, control_rewards, spectrum, cells_alike, negligible); }
+  void members(auto& visit) {
+    visit(channels, baseline, control_rewards, spectrum, cells_alike, stride, negligible);
+  }
 };
 
 /// There are two exact ways across the end of a block: hold steps back until the rewards still to come no
