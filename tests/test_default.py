@@ -8,7 +8,7 @@ import steadygrad as sg
 from hard_models import built_in_problems, hard_models
 from steadygrad.estimation import budget
 from steadygrad.sampling.memory import memory_of
-from support import assert_agrees, bandit
+from support import assert_agrees, bandit, random_pomdp
 
 CASES = built_in_problems() | hard_models()
 QUEUE = CASES["slow_queue"]
@@ -140,3 +140,34 @@ def test_a_reward_that_comes_on_a_schedule_shows_memory():
     stream.update(0 * actions.ravel(), actions.ravel(), rewards.ravel())
     assert stream.result().mixing_time >= 16
     assert abs(stream.gradient[1] - 0.75) < 3 * stream.stderr[1] < np.inf
+
+
+def absorbing():
+    """Its last state is never left."""
+    rng = np.random.default_rng(0)
+    moves = rng.dirichlet(np.ones(5), (2, 5))
+    moves[:, -1] = np.eye(5)[-1]
+    rewards = rng.normal(size=(5, 2)) * (np.arange(5) < 4)[:, None]
+    return sg.POMDP(moves, rewards, rng.dirichlet(np.ones(2), 5), np.eye(5)[0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        random_pomdp(1, by_action=True, rewards="transition"),
+        random_pomdp(2, rewards="action").discounted(0.8),
+        absorbing().restarting(),
+    ],
+)
+def test_a_controller_gets_counts_and_their_intervals_hold(model):
+    policy = sg.policies.Controller(model, 2)
+    policy = policy.with_theta(np.random.default_rng(0).normal(size=policy.n_parameters))
+    truth = sg.exact(model, policy)
+    runs = [sg.estimate(model, policy, steps=30_000, seed=k, control_rewards=k % 2 == 1) for k in range(60)]
+    assert {run.method for run in runs} == {"counts"}
+    errors = np.array([run.gradient - truth.gradient for run in runs])
+    assert (abs(errors.mean(axis=0)) < 4 * errors.std(axis=0) / np.sqrt(60)).all()
+    assert np.mean(abs(errors) < [run.interval()[1] - run.gradient for run in runs]) > 0.93
+    one, two = (sg.estimate(model, policy, steps=10**6, seed=0, threads=threads) for threads in (1, 2))
+    assert_agrees(one, truth)
+    assert one.gradient.tobytes() == two.gradient.tobytes()

@@ -46,6 +46,15 @@ class Edges:
         parts = (None if part is None else part.compress(kept, axis=-1) for part in vars(self).values())
         return Edges(*parts)  # type: ignore[arg-type]
 
+    def in_half_steps(self, memory_cells: int) -> "Edges":
+        """A controller's edges, paid so that each of a step's two earns its reward on average.
+
+        The one that updates the memory gets the commonest reward, so that a large offset costs no digits.
+        """
+        acts = self.cells >= memory_cells
+        common = self.rewards[(self.counts.sum(axis=0) * acts).argmax()]
+        return replace(self, rewards=np.where(acts, 2 * self.rewards - common, common))
+
 
 def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate, Floats]:
     """The estimate, and the visits to each cell."""

@@ -62,8 +62,14 @@ class TrueGradient:
             rewards,
             counts if len(seen) == counts.shape[1] else counts.take(seen, axis=1),
         )
-        result = self._solved(edges, job.sampler.cells, sample)
-        walled = is_walled_in(job.sampler, counts.sum(axis=0), self.system.policy is not None)
+        policy = self.system.policy
+        memory_cells = 0 if policy is None else sum(table.size for table in policy.tables[:-1])
+        result = self._solved(
+            edges.in_half_steps(memory_cells) if memory_cells else edges, job.sampler.cells, sample
+        )
+        if memory_cells:
+            result = replace(result, mixing_time=max(1.0, (result.mixing_time or 0) / 2))
+        walled = is_walled_in(job.sampler, counts.sum(axis=0), policy is not None)
         return cut_short(result, note=WALLED_IN) if walled else result
 
     def _room_for_edges(self, runner: Runner, steps: int) -> int:

@@ -12,7 +12,7 @@
 
 namespace steadygrad {
 
-/// A step goes on the tape as one number, its label.
+/// A step goes on the tape as one number, its label. A controller's has two edges, which can only be counted.
 class FusedSampler final : public FiniteSampler {
  public:
   /// Edges with the same cell and reward share a label, unless the estimator counts edges.
@@ -24,7 +24,7 @@ class FusedSampler final : public FiniteSampler {
   };
 
   FusedSampler(StepGraph& graph, std::size_t cells, Labels labels)
-      : shares_labels_(labels == Labels::kShared) {
+      : shares_labels_(labels == Labels::kShared), edges_per_step_(graph.edges_per_step()) {
     legend_.size = cells;
     table_.reserve(graph.edges());
     std::vector<std::uint32_t> latest_label(cells, kNone);
@@ -48,7 +48,7 @@ class FusedSampler final : public FiniteSampler {
   }
 
   [[nodiscard]] StepShape shape() const override {
-    return {.size = legend_.cells.size(), .cells = 1, .rewards = false};
+    return {.size = legend_.cells.size(), .cells = edges_per_step_, .rewards = false};
   }
   [[nodiscard]] const Legend* legend() const override { return shares_labels_ ? &legend_ : nullptr; }
   [[nodiscard]] std::size_t best_lanes() const override { return outgrows_cache() ? 32 : 16; }
@@ -80,11 +80,14 @@ class FusedSampler final : public FiniteSampler {
     for (std::size_t done = 0, first = tape.extend(steps); done < steps;
          done += chunk, first += chunk * lanes) {
       const std::span<std::uint64_t> batch(randoms.data(), std::min(chunk, steps - done) * lanes);
-      chains.random.fill(batch);
-      if (lanes == 1) {
-        rows[0] = walk_one(rows[0], batch, &tape.cells[first]);
-      } else {
-        walk_many(rows.data(), lanes, batch, &tape.cells[first]);
+      for (int column = 0; column < edges_per_step_; ++column) {
+        std::uint32_t* const labels = &(column == 0 ? tape.cells : tape.second_cells)[first];
+        chains.random.fill(batch);
+        if (lanes == 1) {
+          rows[0] = walk_one(rows[0], batch, labels);
+        } else {
+          walk_many(rows.data(), lanes, batch, labels);
+        }
       }
     }
     std::memcpy(chains.position.data(), rows.data(), lanes * sizeof(Row));
@@ -165,6 +168,7 @@ class FusedSampler final : public FiniteSampler {
   }
 
   bool shares_labels_;
+  int edges_per_step_;
   Outcomes table_;
   AliasTable<Row> starts_;
   Legend legend_;
@@ -177,7 +181,10 @@ inline std::shared_ptr<FusedSampler> fuse(const FiniteModel& model, const TableP
                                           std::size_t most_edges,
                                           FusedSampler::Labels labels = FusedSampler::Labels::kShared) {
   policy.check_against(model);
-  if (policy.has_memory() || most_edges == 0) return nullptr;
+  if (most_edges == 0) return nullptr;
+  if (policy.has_memory() &&
+      (labels == FusedSampler::Labels::kShared || StepGraph::places(model, policy) > most_edges))
+    return nullptr;
   StepGraph graph(model, policy, most_edges);
   if (graph.edges() > most_edges) return nullptr;
   return std::make_shared<FusedSampler>(graph, policy.cells(model), labels);
