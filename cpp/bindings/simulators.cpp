@@ -18,7 +18,7 @@ std::vector<double> vector_of(Floats values) { return {values.data(), values.dat
 /// By time, component and lane: the states and observations, with one more time than the rest; then the
 /// actions, rewards, durations and a controller's nodes.
 py::tuple follow_lanes(const SimulatedSampler& sampler, std::size_t lanes, std::size_t steps,
-                       std::uint64_t seed, std::uint64_t stream) {
+                       std::uint64_t seed, std::uint64_t stream, const py::function& on_progress) {
   const EnvironmentShape& sizes = sampler.sizes();
   Array<double> states({steps + 1, sampler.shown_rows(), lanes});
   Array<double> observations({steps + 1, sizes.observation_rows(), lanes});
@@ -46,6 +46,7 @@ py::tuple follow_lanes(const SimulatedSampler& sampler, std::size_t lanes, std::
       keep(observations, time, after.observations);
     });
     check_signals();
+    on_progress(tape.length * lanes);
   }
   return py::make_tuple(states, observations, actions, rewards, durations, nodes);
 }

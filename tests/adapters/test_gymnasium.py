@@ -216,7 +216,7 @@ def pays_at_the_end(length):
 @pytest.mark.parametrize(("objective", "slope"), [("episode", 0.25), ("average", 0.25 / 150)])
 def test_a_late_reward_reaches_the_first_action(objective, slope):
     result = sg.estimate(sg.from_gymnasium(lambda: pays_at_the_end(150), objective), steps=1e5, seed=0)
-    assert result.horizon >= 4 * 150
+    assert result.horizon >= (150 if objective == "episode" else 4 * 150)
     assert abs(result.gradient[1] - slope) < 3 * result.stderr[1] < np.inf
 
 

@@ -99,7 +99,8 @@ class GymnasiumModel(SimulatedModel):
             n_observations, n_actions, observation_size=observation_size, action_size=action_size
         )
         self.fixed_lanes = lanes.count
-        self.durations = objective == "episode" or lanes.idles
+        self.episodic, self.idles = objective == "episode", lanes.idles
+        self.durations = self.episodic or self.idles
         self.notes = (_NOTES[objective], *[_IDLING_NOTE] * lanes.idles)
         self._first_observation = int(lanes.observation_space.start) if n_observations else 0
         self._first_action = int(lanes.action_space.start) if n_actions else 0

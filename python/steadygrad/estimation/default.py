@@ -1,4 +1,4 @@
-"""The default estimator: counts where states recur often enough, and a ladder of traces elsewhere."""
+"""The default estimator: counts where states recur, whole episodes where they end, or a ladder of traces."""
 
 from dataclasses import dataclass, replace
 
@@ -7,11 +7,13 @@ import numpy as np
 from ..sampling.memory import memory_of
 from ..sampling.runs import Runner, Sample
 from ..sampling.scoring import Scoring
+from ..sampling.simulated import SimulatedSystem
 from ..sampling.system import System
 from ..sampling.totals import Channels
-from ..sampling.workers import Job
+from ..sampling.workers import Job, Threads
 from . import ladder
 from .counts import Edges, from_counts
+from .episodic import from_episodes
 from .result import Estimate, cut_short
 from .tallies import Tallies
 from .unseen import mark_unknown
@@ -38,12 +40,15 @@ class TrueGradient:
     system: System
     memory: float | None = None
     episode_length: float = 0.0
+    episodes_fit: bool = True
 
     def __call__(self, runner: Runner, steps: int) -> Estimate:
         job = Job(self.system, "edge_sampler", int(np.clip(steps // 16, _FEWEST_EDGES, _MOST_EDGES)))
         if job.sampler is not None and job.sampler.nodes * _VISITS_PER_STATE <= steps:
             return self._by_counts(runner, job, steps)
         before = runner.steps_taken
+        if result := self._by_episodes(runner, steps):
+            return result
         if self.system.has_whole_state and (room := self._room_for_edges(runner, steps)):
             return self._by_tally(runner, room, steps - (runner.steps_taken - before))
         return self._by_ladder(runner, steps - (runner.steps_taken - before))
@@ -71,6 +76,14 @@ class TrueGradient:
             result = replace(result, mixing_time=max(1.0, (result.mixing_time or 0) / 2))
         walled = is_walled_in(job.sampler, counts.sum(axis=0), policy is not None)
         return cut_short(result, note=WALLED_IN) if walled else result
+
+    def _by_episodes(self, runner: Runner, steps: int) -> Estimate | None:
+        system = self.system
+        if not (isinstance(system, SimulatedSystem) and system.model.episodic and self.episodes_fit):
+            return None
+        result = from_episodes(system, runner, steps) if isinstance(runner.workers, Threads) else None
+        self.episodes_fit = result is not None
+        return result
 
     def _room_for_edges(self, runner: Runner, steps: int) -> int:
         """The size of tally that a simulator needs, or 0 if a pilot finds that its states seldom recur."""

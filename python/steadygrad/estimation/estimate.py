@@ -68,7 +68,11 @@ def estimate(
     with Progress(progress, budget.steps) as bar:
         runner = Runner(workers_for(threads, executor), checked_seed(seed), bar, chains)
         result = budget.spend(lambda *run: doubt_certainty(method(*run), model, system.policy), runner)
-    if isinstance(model, SimulatedModel) and (average := model.last_average()):
+    if (
+        isinstance(model, SimulatedModel)
+        and result.method != "episodes"
+        and (average := model.last_average())
+    ):
         result = replace(result, average_reward=average[0], average_reward_stderr=average[1])
     return replace(result, steps=runner.steps_taken, seed=runner.seed, notes=(*model.notes, *result.notes))
 

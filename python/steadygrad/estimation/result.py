@@ -28,7 +28,7 @@ class Estimate(Readable):
             bias as well as noise.
         beta: the one asked for, or 1 where the estimate is of the true gradient.
         steps: every step simulated, over all chains.
-        method: "trace" at a given beta; otherwise "counts" or "ladder".
+        method: "trace" at a given beta; otherwise "counts", "episodes" or "ladder".
         horizon: about how many later rewards count towards a step; 1 where a critic stands in for them.
         mixing_time: as observed, in steps; None where it was not measured.
         converged: whether `rtol` was reached; None if the run had no tolerance.

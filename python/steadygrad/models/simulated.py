@@ -22,6 +22,10 @@ class SimulatedModel(Model, ABC):
     durations = False
     #: For an environment that holds its own state: its lanes. They form one group, on the calling thread.
     fixed_lanes = 0
+    #: Whether a step that takes time ends an episode, and the next owes nothing to it.
+    episodic = False
+    #: Whether the step after an ending is a dummy.
+    idles = False
     #: Whether steps run in the interpreter, where more threads would only wait for each other.
     interpreted = False
     #: What to tell a caller whose steps took no time at all.

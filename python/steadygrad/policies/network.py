@@ -22,6 +22,8 @@ from .archive import Arrays, stand_in
 from .base import Policy, draw, softmax
 from .masks import Mask, checked_mask, masked, step_masks
 
+_STEPS_AT_ONCE = 512
+
 
 class Network(Policy):
     """`theta` has each layer row-major (outputs, inputs + 1) with its bias last, then any log scales."""
@@ -85,21 +87,40 @@ class Network(Policy):
         self, observations: NDArray[Any], actions: NDArray[Any], allowed: Mask = None
     ) -> tuple[Floats, Floats]:
         """For checked steps: the gradient of each action's log probability, and its probability (density)."""
-        values, steps = self._forward(observations), np.arange(len(observations))
-        if self.spaces.n_actions:
-            slopes = -softmax(masked(values[-1], allowed))
-            probabilities, parts = -slopes[steps, actions], []
-            slopes[steps, actions] += 1
-        else:
-            noise = (actions - values[-1]) * np.exp(-self.log_scales)
-            probabilities = np.exp(-(noise**2 / 2 + self.log_scales + math.log(math.tau) / 2).sum(axis=1))
-            slopes, parts = noise * np.exp(-self.log_scales), [noise**2 - 1]
+        values, steps = self._forward(observations), len(observations)
+        slopes, in_scales, probabilities = self._head(values[-1], actions, allowed)
+        parts = [in_scales]
         for inputs, slope in self._backward(values, slopes):
             if inputs.ndim == 1:
                 inputs = inputs[:, None] == np.arange(self.spaces.n_observations or 0)
-            extended = np.column_stack([inputs, np.ones((len(steps), int(self.has_bias)))])
-            parts.append((slope[:, :, None] * extended[:, None]).reshape(len(steps), -1))
+            extended = np.column_stack([inputs, np.ones((steps, int(self.has_bias)))])
+            parts.append((slope[:, :, None] * extended[:, None]).reshape(steps, -1))
         return np.concatenate(parts[::-1], axis=1), probabilities
+
+    def weighed_score(self, observations: NDArray[Any], actions: NDArray[Any], weights: Floats) -> Floats:
+        """`weights @ scores`, without the memory that the scores would take."""
+        # Hidden layers are in the engine's precision, and go by pieces that stay in the cache.
+        kind, piece = (np.float32, _STEPS_AT_ONCE) if self.hidden else (np.float64, 16 * _STEPS_AT_ONCE)
+        scale, total = np.abs(weights).max(initial=0) or 1.0, np.zeros(self.n_parameters)
+        for first in range(0, len(weights), piece):
+            steps = slice(first, first + piece)
+            total += self._weighed(
+                self._forward(observations[steps], kind), actions[steps], weights[steps] / scale
+            )
+        return scale * total
+
+    def _weighed(self, values: list[NDArray[Any]], actions: NDArray[Any], weights: Floats) -> Floats:
+        slopes, in_scales, _ = self._head(values[-1].astype(np.float64), actions, None)
+        parts = [weights @ in_scales]
+        for inputs, slope in self._backward(values, (slopes * weights[:, None]).astype(values[-1].dtype)):
+            if inputs.ndim == 1:
+                layer = np.array(
+                    [np.bincount(inputs, unit, self.spaces.n_observations or 0) for unit in slope.T]
+                )
+            else:
+                layer = slope.T @ inputs
+            parts.append(np.column_stack([layer, *[slope.sum(axis=0)] * self.has_bias]).ravel())
+        return np.concatenate(parts[::-1])
 
     def act(
         self, observation: Any, rng: np.random.Generator | int | None = None, *, mask: ArrayLike | None = None
@@ -148,24 +169,41 @@ class Network(Policy):
             raise ModelError(f"theta ends with log scales, which must be at most {limits.LOG_SCALE} in size.")
         return flat
 
-    def _forward(self, observations: NDArray[Any]) -> list[NDArray[Any]]:
+    def _forward(self, observations: NDArray[Any], kind: Any = np.float64) -> list[NDArray[Any]]:
         """Each layer's inputs, a row for each observation, and the outputs. One-hot inputs stay indices."""
         values = [observations if self.features is None else self.features[observations]]
         with np.errstate(all="ignore"):
             for depth, layer in enumerate(self.layers):
-                weights = layer.T[: layer.shape[1] - self.has_bias]
-                sums = weights[values[-1]] if values[-1].ndim == 1 else values[-1] @ weights
+                columns, inputs = layer.T.astype(kind, copy=False), values[-1]
+                weights = columns[: len(columns) - self.has_bias]
+                if inputs.ndim == 1:
+                    sums = weights[inputs]
+                else:
+                    values[-1] = inputs.astype(kind, copy=False)
+                    sums = values[-1] @ weights
                 if self.has_bias:
-                    sums += layer[:, -1]
+                    sums += columns[-1]
                 values.append(np.tanh(sums) if depth < len(self.hidden) else sums)
         arguments.finite_floats("logits" if self.spaces.n_actions else "means", values[-1])
         return values
+
+    def _head(self, outputs: Floats, actions: NDArray[Any], allowed: Mask) -> tuple[Floats, Floats, Floats]:
+        """Each action's score in the outputs and in the log scales, and its probability."""
+        if self.spaces.n_actions:
+            slopes, steps = -softmax(masked(outputs, allowed)), np.arange(len(outputs))
+            probabilities = -slopes[steps, actions]
+            slopes[steps, actions] += 1
+            return slopes, np.zeros((len(steps), 0)), probabilities
+        noise = (actions - outputs) * np.exp(-self.log_scales)
+        densities = np.exp(-(noise**2 / 2 + self.log_scales + math.log(math.tau) / 2).sum(axis=1))
+        return noise * np.exp(-self.log_scales), noise**2 - 1, densities
 
     def _backward(self, values: list[Floats], slopes: Floats) -> Iterator[tuple[NDArray[Any], Floats]]:
         """From the last layer to the first: its inputs, and the slopes in its sums."""
         for depth in range(len(self.hidden), 0, -1):
             yield values[depth], slopes
-            slopes = (slopes @ self.layers[depth][:, :-1]) * (1 - values[depth] ** 2)
+            weights = self.layers[depth][:, :-1].astype(slopes.dtype, copy=False)
+            slopes = (slopes @ weights) * (1 - values[depth] ** 2)
         yield values[0], slopes
 
 

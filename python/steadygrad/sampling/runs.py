@@ -3,13 +3,16 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._core import engine
 from ..arguments import Floats
 from ..errors import ModelError
+from .critic import Survey
+from .simulated import SimulatedSystem
+from .system import System
 from .totals import Channels, Totals
 from .workers import Job, Workers
 
@@ -20,6 +23,10 @@ _MOST_BATCHES = 32
 
 class NoTimeError(ModelError):
     """The steps of a run took no time, as when no episode ended. A longer run may do better."""
+
+    @classmethod
+    def of(cls, system: System) -> Self:
+        return cls(f"No time passed in these steps, so they have no average. {system.no_time_remedy}")
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,14 @@ class Runner:
         self.steps_taken += sum(group.steps for group in groups)
         assert rounds.totals is not None
         if not pilot and not rounds.totals.durations.sum() > 0:
-            raise NoTimeError(
-                f"No time passed in these steps, so they have no average. {job.system.no_time_remedy}"
-            )
+            raise NoTimeError.of(job.system)
         return Sample(rounds.totals, sum(group.lanes for group in groups), groups)
+
+    def survey(self, system: SimulatedSystem, length: int, lanes: int) -> Survey:
+        """`length` steps of each lane, on the calling thread."""
+        self.runs_made += 1
+        self.steps_taken += length * lanes
+        return system.survey(length, lanes, self.seed, (self.runs_made - 1) << 32, self.on_progress)
 
 
 @dataclass

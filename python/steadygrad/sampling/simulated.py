@@ -1,5 +1,6 @@
 """A model that can only be stepped, joined with a policy."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,17 @@ class SimulatedSystem(System):
         """One that tallies up to `room` kinds of step in each batch."""
         return engine.TallySampler(SimulatedSystem(self.model, self.policy).sampler(room), room)
 
-    def survey(self, steps: int, lanes: int, seed: int, stream: int = 0) -> Survey:
+    def survey(
+        self,
+        steps: int,
+        lanes: int,
+        seed: int,
+        stream: int = 0,
+        on_progress: Callable[[int], None] = lambda steps: None,
+    ) -> Survey:
         """`steps` steps of each lane, with raw rewards. `fit_critic` takes it."""
         sampler = SimulatedSystem(self.model, self.policy).sampler(steps)
-        return Survey(*sampler.follow(self.fixed_lanes or lanes, steps, seed, stream))
+        return Survey(*sampler.follow(self.fixed_lanes or lanes, steps, seed, stream, on_progress))
 
     def wait_for_reward(self) -> float:
         return self.model.wait_for_reward()
