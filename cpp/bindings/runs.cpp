@@ -55,8 +55,8 @@ Group witnessed_group(const Sampler& sampler, const Weighing& weighing, std::uin
 
 py::tuple testimony(const Group& group) {
   const auto& [unpaid, ceiling, sketch, diary, clock] = group.witness();
-  return py::make_tuple(ceiling.best, ceiling.cycles, ceiling.at_best, copy_of(sketch.rows), sketch.steps,
-                        copy_of(diary.path));
+  return py::make_tuple(ceiling.best, ceiling.cycles, ceiling.at_best, ceiling.total, copy_of(sketch.rows),
+                        sketch.steps, copy_of(diary.path));
 }
 
 std::vector<Batch> advance_groups(const Sampler& sampler, const std::vector<Group*>& groups,

@@ -18,12 +18,15 @@ namespace steadygrad {
 struct Ceiling {
   double best = -std::numeric_limits<double>::infinity();
   std::uint64_t cycles = 0, at_best = 0;
+  /// Of all the rewards.
+  double total = 0;
 
   /// Looks at the steps of a tape from `first` on, and their `paid` rewards. `unpaid` has each lane's reward
   /// in its open cycle.
   void see(const Tape& tape, std::size_t first, const double* paid, std::vector<double>& unpaid) {
+    const auto rewards = Eigen::ArrayXd::Map(paid, (tape.length - first) * tape.lanes);
+    total += rewards.sum();
     if (!tape.shape.durations) {
-      const auto rewards = Eigen::ArrayXd::Map(paid, (tape.length - first) * tape.lanes);
       raise(rewards.maxCoeff());
       at_best += (rewards == best).count();
       cycles += rewards.size();

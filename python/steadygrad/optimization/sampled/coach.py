@@ -35,19 +35,20 @@ class Coach(ABC):
 
     def __init__(self, rows: int, gap: int) -> None:
         self._rows, self._gap = rows, gap
-        self._due = gap * _FEWEST_STEPS / _SHARE
+        self._due = 0.0
 
-    def wanted(self, so_far: int) -> int:
-        """How many of the next steps to keep for a fit."""
-        if so_far < self._due or self._rows > _MOST_FEATURES:
+    def wanted(self, so_far: int, urgent: bool) -> int:
+        """How many of the next steps to keep for a fit. Unless it is urgent, that waits until it is cheap."""
+        cheap = int(_SHARE * so_far / self._gap)
+        if so_far < self._due or self._rows > _MOST_FEATURES or (cheap < _FEWEST_STEPS and not urgent):
             return 0
-        return min(int(_SHARE * so_far / self._gap), _MOST_STEPS, _MOST_ENTRIES // self._rows)
+        return min(max(cheap, _FEWEST_STEPS), _MOST_STEPS, _MOST_ENTRIES // self._rows)
 
     def learn(self, diaries: list[Floats], lanes: int, so_far: int) -> None:
         path = np.concatenate([diary.reshape(-1, self._rows, lanes) for diary in diaries], axis=2)
         if len(path) > _STRIDE:
             self._fit(path)
-        self._due = so_far + self._gap * path[:, 0].size
+        self._due = so_far + min(self._gap * path[:, 0].size, _SHARE * so_far)
 
     @abstractmethod
     def coached(self, system: System) -> System:

@@ -24,6 +24,7 @@ def conjpomdp(run: Run) -> str:
     candidate, last, direction = run.candidate, None, np.zeros(0)
     while True:
         reading, metric, bearing = ascent.look(candidate)
+        candidate = reading.candidate
         gradient = reading.gradients[:, 0].sum(axis=0) * bearing.free
         if not gradient.any():
             continue

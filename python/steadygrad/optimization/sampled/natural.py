@@ -10,26 +10,26 @@ from ..run import Run
 from .ascent import Ascent
 from .moves import moved
 from .pace import LONGEST
-from .reading import Reading
 
 _MOMENTUM = 0.5
 #: A direction that is all noise still gets a step as if it were this clear.
 _LEAST_CLARITY = 0.04
 #: But not within this share of the budget, where many short batches would wander onto a poor hill.
 _OPENING, _OPENING_CLARITY = 0.02, 0.002
-#: Further attempts may take this many steps, and this share of the budget.
+#: Further attempts may take this many steps, or more while all are unstable, and this share of the budget.
 _MOST_ATTEMPTS, _ATTEMPT_STEPS, _ATTEMPT_SHARE = 4, 1 << 21, 1 / 4
 #: A climb has stalled if this many readings gain less than this share of the way ahead, or behind.
 _STRETCH, _STALL = 4, 0.15
-#: In standard errors. A short horizon can point clearly downhill.
-_FALL = 3.0
+_MOST_RUNAWAYS = 3
 
 
 def sampled(run: Run) -> str:
     """The first steps are noisy and choose the hill, so a climb that soon stalls is tried again."""
     start, climbs = run.candidate, [_Climb(run, run.candidate)]
     retries = run.steps_in_all == run.steps_taken and not isinstance(start, Tabular)
-    while retries and run.steps_taken < min(_ATTEMPT_STEPS, _ATTEMPT_SHARE * climbs[-1].ascent.budget()):
+    while retries and run.steps_taken < _ATTEMPT_SHARE * climbs[-1].ascent.budget():
+        if run.steps_taken >= _ATTEMPT_STEPS and not all(climb.is_unstable() for climb in climbs):
+            break
         climbs[-1].step()
         if climbs[-1].has_stalled():
             if len(climbs) == _MOST_ATTEMPTS:
@@ -48,15 +48,14 @@ class _Climb:
         self._step = np.zeros(len(theta_of(start)))
         self._rewards: list[float] = []
         self._best = -math.inf
-        self._peak: Reading | None = None
+        self._first = math.nan
 
     def step(self) -> None:
         """A step has a set KL divergence, which is the smaller the more of its direction is noise."""
         reading, metric, bearing = self.ascent.look(self._candidate)
         pace = self.ascent.pace
-        if (peak := self._fallen_from(reading)) is not None:
-            self._candidate, self._step, pace.radius = peak, np.zeros(len(self._step)), pace.radius / 2
-            return
+        if reading.candidate is not self._candidate:
+            self._step = np.zeros(len(self._step))
         pace.steer(bearing.slope(self._step), reading.steps)
         opening = self.ascent.run.steps_in_all < _OPENING * self.ascent.budget()
         length = pace.radius * math.sqrt(max(pace.clarity, _OPENING_CLARITY if opening else _LEAST_CLARITY))
@@ -65,25 +64,24 @@ class _Climb:
             direction += _MOMENTUM * self._step / last
         self._step = metric.restrained(direction * (length / metric.length(direction)), length / LONGEST)
         self._candidate = moved(self.ascent.walk, reading.candidate, self._step, self.ascent.run.bounds)
+        self._first = reading.reward if math.isnan(self._first) else self._first
         self._rewards.append(reading.reward)
+        if reading.is_short:
+            self._rewards.clear()
         self._best = max(self._best, reading.best)
 
-    def _fallen_from(self, reading: Reading) -> Candidate | None:
-        """The best candidate so far, if `reading` earns clearly less. It is read anew, in case of luck."""
-        peak = self._peak
-        if peak is None or reading.reward - reading.stderr > peak.reward - peak.stderr:
-            self._peak = reading if reading.cycles else None
-        elif peak.reward - reading.reward > _FALL * math.hypot(peak.stderr, reading.stderr):
-            self._peak = None
-            return peak.candidate
-        return None
+    def is_unstable(self) -> bool:
+        """Whether its chains have run away, and it does not yet earn what its first steps did."""
+        return self.ascent.runaways > 0 and self.height() < self._first
 
     def height(self) -> float:
         latest = self._rewards[-_STRETCH:]
         return sum(latest) / len(latest) if latest else -math.inf
 
     def has_stalled(self) -> bool:
-        """After a clear gain, and well below the best that a step or an episode has earned."""
+        """While unstable; or after a clear gain, and well below the best that a step or an episode earned."""
+        if self.is_unstable() and self.ascent.runaways >= _MOST_RUNAWAYS:
+            return True
         if len(self._rewards) < 3 * _STRETCH:
             return False
         latest, height = np.array(self._rewards[-2 * _STRETCH :]), self.height()

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from ...arguments import Floats
 from ..candidates import Candidate
 
+#: Cycles of this many steps are episodes.
+_EPISODE = 4
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -22,6 +25,15 @@ class Outcome:
     cycles: int
     at_best: int
 
+    @property
+    def is_episodic(self) -> bool:
+        return self.steps >= _EPISODE * self.cycles
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the steps pay costs or rewards all along, as a queue's do, and not only now and then."""
+        return 2 * self.at_best < self.cycles and not self.is_episodic
+
 
 @dataclass(frozen=True)
 class Reading(Outcome):
@@ -30,6 +42,7 @@ class Reading(Outcome):
     Attributes:
         gradients: (batches, horizons, K), whose sum over the batches is the gradient up to a factor.
         is_flat: whether there was no difference in rewards to learn from.
+        is_short: whether the chains were held to short paths, whose reward says little of the long run.
         memory: the steps that the system remembers, where that was measured; else 0.
         visits: to each cell, if steps have cells.
         sketch: otherwise, rows whose outer products add up to the Fisher information of a step.
@@ -38,6 +51,7 @@ class Reading(Outcome):
     candidate: Candidate
     gradients: Floats
     is_flat: bool
+    is_short: bool
     memory: float
     visits: Floats | None
     sketch: Floats

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import engine
+from ...arguments import Floats
 from ...errors import ModelError
 from ...models.simulated import SimulatedModel
 from ...sampling.joining import system_for
@@ -20,6 +21,8 @@ from ..candidates import Candidate, pair
 from ..fresh import says_unstable
 from ..run import OUT_OF_TIME, Run, Stop
 from .coach import coach_for
+from .drift import Drift, explodes
+from .leash import Leash
 from .reading import Reading
 
 #: A seed, the groups to go on from, and the average reward.
@@ -42,14 +45,12 @@ _NEGLIGIBLE = 0.01
 _MEMORY_GAP, _MEMORY_STEPS = 4, 1 << 14
 #: A critic that has not come by this step may never come.
 _CRITIC_STEPS = 1 << 20
-#: Chains start again if they fall this many times further below the best reward than they were at first.
-_RUNAWAY = 100.0
-#: And they run for shorter times if the second half of a reading is this many times further below it.
-_EXPLOSIVE = 20.0
+#: A critic may move a reading's reward by this share of its distance from the best.
+_CRITIC_SHIFT = 0.1
 
 
 class Diverged(ModelError):
-    """The state overflowed. The chains will start again."""
+    """The chains ran away, and will start again."""
 
 
 class Walk:
@@ -63,8 +64,7 @@ class Walk:
         self._groups: list[Any] = []
         self._average: float | None = None
         self._rate, self._readings = math.inf, 0
-        self._longest = math.inf
-        self._top = self._tolerated = 0.0
+        self.leash, self._drift, self._is_dense = Leash(), Drift(), False
         with suppress(Diverged):
             self.read(start, _WARM_UP * self.lanes, (1.0,))
 
@@ -81,10 +81,6 @@ class Walk:
         """Readings from one mark start at the same place, with the same random numbers."""
         return self._run.fresh_seed(), self._groups, self._average
 
-    @property
-    def can_shorten(self) -> bool:
-        return self._longest > _BATCHES / 2
-
     def affordable(self) -> float:
         """The steps that the budget still has room for."""
         return min(self._run.steps_left, self._rate * max(self._run.seconds_left, 1e-9))
@@ -96,6 +92,7 @@ class Walk:
         run, began = self._run, time.perf_counter()
         run.check(_BATCHES * self.lanes)
         self.join(candidate)
+        horizons = self.leash.fitted(horizons)
         system = self._coach.coached(self._system) if self._coach else self._system
         job = Job(system, "steady_sampler", int(horizons[-1]))
         steps = min(steps, run.steps_left, self._rate * max(run.seconds_left, 1e-9) / 2)
@@ -103,8 +100,7 @@ class Walk:
         if not (mark or system.fixed_lanes) and self.lanes < wide <= steps / (_GROUP_HORIZONS * horizons[-1]):
             self.lanes, self._groups = wide, []
         count = self._group_count(steps, horizons[-1], job.sampler.size)
-        length = max(_BATCHES, int(min(steps / (count * self.lanes), self._longest)))
-        kept_short = self._longest <= steps / (count * self.lanes)
+        length = max(_BATCHES, int(min(steps / (count * self.lanes), self.leash.length)))
         steps, self._readings = length * count * self.lanes, self._readings + 1
         channels = Channels(system.scoring, tuple(1 - 1 / horizon for horizon in horizons), system.durations)
         # With a critic, what matters is the memory of its errors, which the spectrum overstates.
@@ -116,15 +112,16 @@ class Walk:
         baseline = batches[0].baseline
         sums, sizes = engine.unpack(batches, weighing, job.sampler.size, baseline)
         totals = channels.totals(sums, sizes, baseline)
-        if length > _BATCHES and self._explodes(totals, groups):
-            self._shorten(length)
-            raise Diverged("The rewards fall without bound: the system is unstable under this policy.")
-        self._longest *= 1.1
         memory = memory_of(*Sample(totals, 0, groups).spectrum()) if listens else 0.0
-        reading = self._reading(totals, groups, job.sampler.size, memory)
-        self._carry_on(reading, groups)
-        if kept_short:
-            self._groups = []
+        *testimony, diaries = zip(*(group.testimony() for group in groups), strict=True)
+        reading = self._reading(totals, job.sampler.size, memory, *testimony)
+        self._is_dense = reading.is_dense
+        if length > _BATCHES and reading.is_dense and isinstance(run.model, SimulatedModel):
+            self._refuse_runaway(reading, _halves(totals, count), length, system is not self._system)
+        if self._coach and diaries[0].size:
+            self._coach.learn([diary for diary in diaries if diary.size], self.lanes, run.steps_taken)
+        self._groups = [] if self.leash.is_on else groups
+        self.leash.slacken()
         self._rate = steps / (time.perf_counter() - began)
         return reading
 
@@ -132,7 +129,9 @@ class Walk:
         (seed, earlier, average), lanes = mark, self.lanes
         rows = 0 if job.system.scoring.has_cells else min(-(-_sketch_rows(job.sampler.size) // count), length)
         # The critic needs long paths more than many, so the first groups keep all of its steps.
-        wanted = self._coach.wanted(self._run.steps_taken) // lanes if self._coach else 0
+        wanted = 0
+        if self._coach and not self.leash.is_on:
+            wanted = self._coach.wanted(self._run.steps_taken, self._is_dense) // lanes
         times = min(wanted, length)
         return [
             engine.witnessed_group(
@@ -156,68 +155,60 @@ class Walk:
         except ModelError as error:
             if not says_unstable(error):
                 raise
-            self._shorten(length)
+            self._rein_in(length)
             self._run.spend(sum(group.steps for group in groups))
             raise Diverged(str(error)) from None
 
-    def _explodes(self, totals: Totals, groups: list[Any]) -> bool:
-        """Then a few last steps outweigh all the others, and the sums say nothing."""
-        if not isinstance(self._run.model, SimulatedModel) or self._system.durations:
-            return False
-        best, cycles, at_best, *_ = groups[0].testimony()
-        steps, _, excess = totals.sizes.reshape(3, len(groups), 2, -1).sum(axis=(1, 3))
-        early, late = np.abs(best - totals.baseline - excess / steps)
-        return bool(2 * at_best < cycles and late > _EXPLOSIVE * early)
+    def _refuse_runaway(self, reading: Reading, halves: Floats, length: int, coached: bool) -> None:
+        """A critic's residuals are too erratic to show an explosion by themselves."""
+        exploded, drifts = explodes(reading.best, halves), self._drift.is_seen_in(reading)
+        if drifts or (exploded and not coached):
+            self.restart()
+            if exploded or self.leash.is_on:
+                self._rein_in(length)
+            raise Diverged("The rewards fall without bound: the system is unstable under this policy.")
 
-    def _shorten(self, length: int) -> None:
+    def _rein_in(self, length: int) -> None:
+        """The critic has seen states that will not come again, so it starts afresh too."""
         self.restart()
-        self._longest = length / 2
+        self.leash.tighten(length)
+        self._coach = self._coach and coach_for(self._run.model)
 
-    def _reading(self, totals: Totals, groups: list[Any], size: int, memory: float) -> Reading:
-        bests, cycles, at_bests, sketches, sketched, diaries = zip(
-            *(g.testimony() for g in groups), strict=True
-        )
-        if self._coach and diaries[0].size:
-            self._coach.learn([diary for diary in diaries if diary.size], self.lanes, self._run.steps_taken)
-        best, steps = max(bests), int(totals.steps)
+    def _reading(self, totals: Totals, size: int, memory: float, *testimony: Any) -> Reading:
+        bests, cycles, at_bests, paid, sketches, sketched = testimony
+        best, steps, cycles = max(bests), int(totals.steps), sum(cycles)
         at_best = sum(count for count, own in zip(at_bests, bests, strict=True) if own == best)
-        reward, stderr = totals.average_reward() if sum(cycles) else (math.nan, math.nan)
-        gradients = (totals.gradients() if sum(cycles) else totals.weighed) / steps
+        reward = stderr = math.nan
+        if cycles:
+            reward, stderr = totals.average_reward()
+            self._average = reward
+            # Residuals average to the reward only once the chains have settled.
+            earned = sum(paid) / totals.durations.sum()
+            if abs(earned - reward) > _CRITIC_SHIFT * abs(best - earned) > 0:
+                reward, stderr = earned, math.hypot(stderr, earned - reward)
+        gradients = (totals.gradients() if cycles else totals.weighed) / steps
         return Reading(
             steps,
             reward,
             stderr,
             best,
-            sum(cycles),
+            cycles,
             at_best,
             self._candidate,
             gradients.reshape(-1, _BATCHES, *gradients.shape[1:]).sum(axis=0),
-            at_best == sum(cycles) and getattr(self._candidate, "reward_jacobian", None) is None,
+            at_best == cycles and getattr(self._candidate, "reward_jacobian", None) is None,
+            self.leash.is_on,
             memory,
             totals.visits,
             np.concatenate(sketches).reshape(-1, size) / math.sqrt(max(sum(sketched), 1)),
         )
 
-    def _carry_on(self, reading: Reading, groups: list[Any]) -> None:
-        """Unless the chains are running away, as an unstable policy's do: their backlog would hide a cure."""
-        self._groups = groups
-        if not reading.cycles:
-            return
-        self._average = reading.reward
-        if reading.is_flat or not isinstance(self._run.model, SimulatedModel):
-            return
-        if not self._tolerated:
-            self._top, self._tolerated = reading.best, _RUNAWAY * max(reading.best - reading.reward, 0)
-        elif self._top - reading.reward > self._tolerated:
-            self.restart()
-            self._tolerated *= 2
-
     def _group_count(self, steps: float, horizon: float, size: int) -> int:
         """A power of 2. Past a few, each group must be worth sending to another machine."""
         if self._system.fixed_lanes:
             return 1
-        if steps > self._longest * self.lanes * _FEW_GROUPS:  # chains that must stay short have to be many
-            return _power_of_2(min(steps / (self._longest * self.lanes), 4 * _FEW_GROUPS))
+        if self.leash.is_on:  # chains that must stay short have to be many
+            return _power_of_2(min(steps / (self.leash.length * self.lanes), 4 * _FEW_GROUPS))
         worthwhile = steps / max(_GROUP_STEPS, _GROUP_HORIZONS * horizon * self.lanes)
         count = min(worthwhile, max(_FEW_GROUPS, worthwhile / 8), _MOST_GROUPS, _MOST_SUMS / (8 * size))
         return _power_of_2(count)
@@ -226,6 +217,12 @@ class Walk:
         self._run.spend(steps)
         if self._run.seconds_left <= 0:
             raise Stop(OUT_OF_TIME)
+
+
+def _halves(totals: Totals, groups: int) -> Floats:
+    """The average reward over the first half of the paths, and over the second."""
+    _, durations, excess = totals.sizes.reshape(3, groups, 2, -1).sum(axis=(1, 3))
+    return totals.baseline + excess / np.where(durations > 0, durations, np.nan)
 
 
 def _power_of_2(most: float) -> int:
