@@ -20,7 +20,7 @@ _FEW_ENTRIES, _ENTRIES_A_SECOND = 200_000, 100_000
 #: The part of the budget that is kept for fresh runs.
 _SHARE = 0.1
 #: The most fresh runs, and their least and usual lengths.
-_RUNS, _FEWEST_STEPS, _USUAL_STEPS = 3, 100, 10**5
+_RUNS, _FEWEST_STEPS, _USUAL_STEPS = 4, 100, 10**5
 #: A lead of this many standard errors did not come from the choosing.
 _CLEAR = 4
 
@@ -88,9 +88,11 @@ class Judge:
         # The same random numbers for both, so that luck does not throw a modest gain away.
         trial = self._length(1 / _RUNS), self._run.fresh_seed()
         old, new = self._tried(self._start, *trial), self._tried(answer, *trial)
+        if new.reward < old.reward and (peak := self._run.peak) is not None:  # a last step may have slipped
+            new = self._tried(peak, *trial)
         if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
             return new
-        return self._sampled(answer if new.reward >= old.reward else self._start)
+        return self._sampled(new.candidate if new.reward >= old.reward else self._start)
 
     def _solved(self, candidate: Candidate) -> Verdict:
         if self._run.solved is not None and self._run.solved[0] is candidate:

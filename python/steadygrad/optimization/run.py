@@ -38,6 +38,7 @@ class Run:
         open_ended: whether the caller gave no budget.
         callback: sees each recorded candidate and its reward, until it returns True and so halts the run.
         steps_taken: in this call.
+        peak: the candidate that seemed best along the way, where the method keeps one.
         rng: seeded by the caller's seed and by how far a resumed run had come.
         solved: the latest candidate that was recorded with its exact reward, and that reward.
     """
@@ -57,6 +58,7 @@ class Run:
     callback: Callable[[Any, float], object] | None = None
     steps_taken: int = 0
     solved: tuple[Candidate, float] | None = None
+    peak: Candidate | None = None
     rng: np.random.Generator = field(init=False)
 
     def __post_init__(self) -> None:

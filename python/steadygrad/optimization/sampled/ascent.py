@@ -51,7 +51,8 @@ class Ascent:
             if self._peak.is_far_above(reading):
                 candidate = self._retreat() or candidate
                 continue
-            self._peak.see(reading)
+            if self._peak.see(reading):
+                run.peak = candidate
             if reading.is_short:
                 self._origin = candidate
             if not reading.is_flat:

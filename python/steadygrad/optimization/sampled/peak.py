@@ -14,12 +14,13 @@ class Peak:
         self._best: Reading | None = None
         self._before = math.inf
 
-    def see(self, reading: Reading) -> None:
-        """Only a rise counts, since chains that have just started earn more than they will."""
+    def see(self, reading: Reading) -> bool:
+        """Whether it is the new peak. Only a rise counts, since new chains earn more than they will."""
         rose = reading.reward > self._before and not reading.is_short
         self._before = math.inf if reading.is_short else reading.reward
         if rose and (self._best is None or _floor(reading) > _floor(self._best)):
             self._best = reading
+        return self._best is reading
 
     def is_far_above(self, reading: Reading) -> bool:
         """Episodes alone can tell: a continuing system may only be settling."""
