@@ -87,3 +87,16 @@ def test_diagnose_asks_for_more_steps_where_noise_swamps_the_gradient():
     # The two actions differ by far less than the noise of the state that follows them.
     model = sg.POMDP([[[0.5, 0.5]] * 2, [[0.499, 0.501]] * 2], [0, 1], np.ones((2, 1)))
     assert "to bring it under 10%" in sg.diagnose(model, steps=10**4, seed=0).recommendation
+
+
+def test_a_rare_choice_in_a_rare_state_is_allowed_for():
+    """Only that pair, expected 0.2 times a run, gives the gradient: the rare action doubles a prize."""
+    visit, slip = 1e-3, 2e-3
+    moves = [[1 - visit, visit]] * 2
+    model = sg.POMDP([moves, moves], [[0, 0], [10, 20]], observations=[[1], [1]])
+    policy = sg.policies.Tabular(model, np.log([1 - slip, slip]))
+    truth = 10 * visit * slip * (1 - slip)
+    intervals = np.array([sg.estimate(model, policy, steps=1e5, seed=seed).interval() for seed in range(40)])
+    low, high = intervals[:, :, 1].T
+    assert np.isfinite(intervals).all()
+    assert np.mean((low < truth) & (truth < high)) > 0.9

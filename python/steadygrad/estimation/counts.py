@@ -72,11 +72,13 @@ def from_counts(edges: Edges, scoring: Scoring, n_cells: int) -> tuple[Estimate,
     # Where all actions do the same there is no noise, and rounding is the only error.
     rounding = _ROUNDING * (np.ptp(chain.rewards) + np.ptp(chain.values))
     stderr = np.sqrt(variance) + rounding if len(shares) > 1 else np.full(len(mean), np.inf)
+    # A rare choice in a rare state may not have come up, so allow for one more of the weightiest step.
+    unseen = scoring.rare_scores() * chain.largest_advantage() / chain.batch_steps.sum()
     own_time = chain.mixing_time()
     mixing_time = max(own_time, outside)
     result = of_true_gradient(
         mean[1:],
-        stderr[1:],
+        np.hypot(stderr[1:], unseen),
         chain.offset + float(mean[0]),
         float(stderr[0]),
         len(shares) - 1,
@@ -163,6 +165,13 @@ class _CountedChain:
         averages, sums, visits = map(np.array, zip(*weights, strict=True))
         results = np.column_stack([averages, self.scoring.pull_back(sums, visits)])
         return results[0], results[1:]
+
+    def largest_advantage(self) -> float:
+        """Of one step, per unit of the mean duration."""
+        rewards, durations = self._means(None)
+        gains = rewards + self.values[self.edges.targets] - self.values[self.edges.sources]
+        average, _, pace = self._surplus(self.stationary, self.shares, gains, durations)
+        return float(np.abs(gains - average * (1 if durations is None else durations)).max()) / pace
 
     def mixing_time(self) -> float:
         """Solving for values stretches each mode by 1 / (1 - its eigenvalue), so repeats find the slowest."""

@@ -14,6 +14,7 @@ from ..policies.base import Policy
 FEWEST_DRAWS = 10
 #: A parameter is unknown once such choices have this share of its influence.
 _THIN_SHARE = 0.2
+_SELDOM = 0.02
 
 
 class Scoring:
@@ -34,6 +35,10 @@ class Scoring:
     def hardly_seen(self, visits: Floats) -> NDArray[np.bool_] | None:
         """Which parameters rest on too few draws, if any may."""
         return None
+
+    def rare_scores(self) -> Floats | float:
+        """For each parameter, the size of its score at the choices that the policy seldom makes."""
+        return 0.0
 
 
 class TableScoring(Scoring):
@@ -59,12 +64,18 @@ class TableScoring(Scoring):
             information[cells] = (np.maximum(met, 1e-9) * np.maximum(rarer, 1e-100 * (rarer > 0))).ravel()
         if not thin.any():
             return None
-        # Random signs give each parameter's sum of squared derivatives, from pull-backs alone.
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (4, len(visits))) * np.sqrt(information)
-        from_thin, from_rest = (
-            np.square(self.policy.pull_back_logits(probes * part)).sum(axis=0) for part in (thin, ~thin)
-        )
+        from_thin, from_rest = (self._squares(information * part) for part in (thin, ~thin))
         return from_thin > _THIN_SHARE * (from_thin + from_rest)
+
+    def rare_scores(self) -> Floats | float:
+        rarer = np.concatenate([np.minimum(table, 1 - table).ravel() for table in self.policy.tables])
+        seldom = (rarer > 0) & (rarer < _SELDOM)
+        return np.sqrt(self._squares(seldom.astype(np.float64))) if seldom.any() else 0.0
+
+    def _squares(self, weights: Floats) -> Floats:
+        """Each parameter's weighted sum of squared derivatives of the logits, from random signs."""
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (4, len(weights))) * np.sqrt(weights)
+        return np.square(self.policy.pull_back_logits(probes)).mean(axis=0)
 
 
 class ChainScoring(Scoring):
