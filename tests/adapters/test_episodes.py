@@ -1,5 +1,6 @@
 """The default estimate of a Gymnasium task's return, from whole episodes."""
 
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -97,6 +98,23 @@ def test_a_run_too_large_to_hold_goes_by_rounds_or_by_the_ladder(most_kept, meth
     result = sg.estimate(model, policy, steps=40_000, seed=0)
     assert result.method == method
     assert result.steps <= 40_000
+    assert_agrees(result, truth, most=3.5)
+
+
+def test_a_run_that_slows_down_still_ends_on_time(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+
+    class Slowing(TwoStates):
+        def step(self, action):
+            clock.now += 1e-5 if clock.now < 0.5 else 2e-5
+            return super().step(action)
+
+    model = sg.from_gymnasium(lambda: Slowing(4))
+    policy, truth = policy_and_truth(model, 4)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock.now)
+    result = sg.estimate(model, policy, seconds=1, seed=0)
+    assert 0.9 < clock.now < 1.1
+    assert result.method == "episodes"
     assert_agrees(result, truth, most=3.5)
 
 

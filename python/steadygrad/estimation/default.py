@@ -1,6 +1,6 @@
 """The default estimator: counts where states recur, whole episodes where they end, or a ladder of traces."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..sampling.totals import Channels
 from ..sampling.workers import Job, Threads
 from . import ladder
 from .counts import Edges, from_counts
-from .episodic import from_episodes
+from .episodic import WholeEpisodes
 from .result import Estimate, cut_short
 from .tallies import Tallies
 from .unseen import mark_unknown
@@ -40,7 +40,12 @@ class TrueGradient:
     system: System
     memory: float | None = None
     episode_length: float = 0.0
-    episodes_fit: bool = True
+    #: None where the system has no episodes, or they proved too long.
+    episodes: WholeEpisodes | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.system, SimulatedSystem) and self.system.model.episodic:
+            self.episodes = WholeEpisodes(self.system)
 
     def __call__(self, runner: Runner, steps: int) -> Estimate:
         job = Job(self.system, "edge_sampler", int(np.clip(steps // 16, _FEWEST_EDGES, _MOST_EDGES)))
@@ -78,11 +83,10 @@ class TrueGradient:
         return cut_short(result, note=WALLED_IN) if walled else result
 
     def _by_episodes(self, runner: Runner, steps: int) -> Estimate | None:
-        system = self.system
-        if not (isinstance(system, SimulatedSystem) and system.model.episodic and self.episodes_fit):
+        if self.episodes is None or not isinstance(runner.workers, Threads):
             return None
-        result = from_episodes(system, runner, steps) if isinstance(runner.workers, Threads) else None
-        self.episodes_fit = result is not None
+        if (result := self.episodes(runner, steps)) is None:
+            self.episodes = None
         return result
 
     def _room_for_edges(self, runner: Runner, steps: int) -> int:

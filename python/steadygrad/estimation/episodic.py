@@ -4,6 +4,7 @@ Nothing after an ending depends on the actions before it. So a step's weight is 
 a forecast of that, with no beta and no bias; and whole episodes make independent batches.
 """
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from .unseen import mark_unknown
 _BATCHES = 32
 #: Of the numbers in a survey, and about how many each step needs beside its observations and actions.
 _MOST_KEPT, _PER_STEP = 1 << 24, 12
+#: A run with a deadline has up to this many rounds, each at least this many times the longest episode so far.
+_TIMED_ROUNDS, _SHORTEST_ROUND = 16, 16
 _TOO_FEW = (
     f"The run is too short for these episodes, so the error cannot be bounded. At least {_BATCHES} must "
     "end, and each chain needs twice the steps of the longest. Take more steps, or a smaller num_envs."
@@ -31,30 +34,48 @@ _ALIKE = (
 )
 
 
-def from_episodes(system: SimulatedSystem, runner: Runner, steps: int) -> Estimate | None:
-    """The estimate, or None if the episodes turn out too long to hold in memory."""
-    spaces, lanes = system.policy.spaces, system.fixed_lanes
-    width = 2 * (spaces.observation_size or 1) + (spaces.action_size or 1) + _PER_STEP
-    length = max(1, steps // lanes)
-    rounds = -(-length // max(1, _MOST_KEPT // (width * lanes)))
-    sums, fits = _Sums(system), True
-    for index in range(rounds):
-        share = length // rounds + (index < length % rounds)
-        episodes = Episodes(runner.survey(system, share, lanes), system.model.idles)
-        # Otherwise longer episodes, which could not end, may be common enough to matter.
-        fits = fits and 2 * episodes.longest <= share
-        if not fits and index + 1 < rounds:
-            return None
-        if episodes.returns.size:
-            sums.add(episodes)
-    if not sums.count:
-        raise NoTimeError.of(system)
-    result = replace(sums.estimate(length * lanes), chains=lanes)
-    if not fits or sums.count < _BATCHES:
-        result = cut_short(result, note=_TOO_FEW)
-    elif sums.unusual < FEWEST_DRAWS:
-        result = cut_short(result, note=_ALIKE)
-    return mark_unknown(result, system.scoring, sums.visits)
+class WholeEpisodes:
+    """Makes estimates for one system. The longest episode of one run shapes the rounds of the next."""
+
+    def __init__(self, system: SimulatedSystem) -> None:
+        self._system, self._longest = system, 0
+
+    def __call__(self, runner: Runner, steps: int) -> Estimate | None:
+        """The estimate, or None if the episodes turn out too long to hold in memory."""
+        system, lanes = self._system, self._system.fixed_lanes
+        length, before = max(1, steps // lanes), runner.steps_taken
+        rounds = self._rounds(length, timed=runner.deadline is not None)
+        sums, fits = _Sums(system), True
+        for index in range(rounds):
+            began, share = time.perf_counter(), length // rounds + (index < length % rounds)
+            episodes = Episodes(runner.survey(system, share, lanes), system.model.idles)
+            self._longest = max(self._longest, episodes.longest)
+            # Otherwise longer episodes, which could not end, may be common enough to matter.
+            fits = fits and 2 * episodes.longest <= share
+            if not fits and index + 1 < rounds:
+                return None
+            if episodes.returns.size:
+                sums.add(episodes)
+            now = time.perf_counter()
+            if runner.deadline is not None and runner.deadline - now < (now - began) / 2:
+                break
+        if not sums.count:
+            raise NoTimeError.of(system)
+        result = replace(sums.estimate(runner.steps_taken - before), chains=lanes)
+        if not fits or sums.count < _BATCHES:
+            result = cut_short(result, note=_TOO_FEW)
+        elif sums.unusual < FEWEST_DRAWS:
+            result = cut_short(result, note=_ALIKE)
+        return mark_unknown(result, system.scoring, sums.visits)
+
+    def _rounds(self, length: int, timed: bool) -> int:
+        """Enough for each to fit in memory, and for a clock to stop the run between two."""
+        spaces = self._system.policy.spaces
+        width = 2 * (spaces.observation_size or 1) + (spaces.action_size or 1) + _PER_STEP
+        rounds = -(-length // max(1, _MOST_KEPT // (width * self._system.fixed_lanes)))
+        if not (timed and self._longest):
+            return rounds
+        return max(rounds, min(_TIMED_ROUNDS, length // (_SHORTEST_ROUND * self._longest)))
 
 
 class _Sums:
