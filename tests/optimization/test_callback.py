@@ -28,6 +28,11 @@ def test_a_callback_stops_the_run_at_its_policy(method):
     assert fit.policy is seen[-1]
 
 
+def test_a_stopped_run_spends_a_tenth_of_its_budget_on_the_verdict():
+    fit = sg.optimize(sg.problems.cart_pole(), steps=1e5, seed=0, callback=lambda policy, reward: True)
+    assert fit.steps - fit.history.steps[-2] <= 1e4
+
+
 def test_a_callback_s_exception_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         sg.optimize(sg.problems.three_state(), callback=lambda policy, reward: 1 / 0)

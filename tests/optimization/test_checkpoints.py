@@ -173,3 +173,11 @@ def test_pruning_goes_on_from_the_graph_that_it_had_reached(path, monkeypatch):
 def test_the_verdict_outlasts_an_episode_when_the_budget_is_spent(seed):
     fit = sg.optimize(sg.from_gymnasium("CartPole-v1"), steps=20_000, seed=seed)
     assert 8 <= fit.average_reward <= 500
+
+
+def test_bounds_that_leave_out_the_resumed_parameters_blame_the_checkpoint(path):
+    moves = {"fail": [[0, 1], [0, 0]], "repair": [[0, 0], [1, 0]]}
+    chain = sg.MarkovChain.from_rates({"fail": 1.0, "repair": 1.0}, moves, [1, 0])
+    sg.optimize(chain, bounds=(1, 3), checkpoint=path)
+    with pytest.raises(sg.ModelError, match="repair resumes from the checkpoint at 3"):
+        sg.optimize(chain, bounds=(1, 2), checkpoint=path)

@@ -39,8 +39,8 @@ def theta_of(candidate: Candidate) -> Floats:
     return candidate.theta
 
 
-def checked_bounds(bounds: Any, start: Candidate) -> Bounds:
-    """The lowest and the highest value of each parameter, which must hold `start`."""
+def checked_bounds(bounds: Any, start: Candidate, origin: str) -> Bounds:
+    """The lowest and the highest value of each parameter, which must hold `start`. `origin` is its verb."""
     theta = theta_of(start)
     ends = np.tile([-np.inf, np.inf], (len(theta), 1))
     if isinstance(bounds, Mapping):
@@ -56,7 +56,7 @@ def checked_bounds(bounds: Any, start: Candidate) -> Bounds:
         low, high = np.maximum(low, start.bounds[0]), np.minimum(high, start.bounds[1])
     for index in np.flatnonzero(~((low <= theta) & (theta <= high)))[:1]:
         raise ModelError(
-            f"{start.parameter_name(index)} starts at {theta[index]:g}, outside its bounds "
+            f"{start.parameter_name(index)} {origin} at {theta[index]:g}, outside its bounds "
             f"({low[index]:g}, {high[index]:g}). Give (low, high) pairs that hold the start."
         )
     return low, high

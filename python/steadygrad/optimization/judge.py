@@ -55,6 +55,7 @@ class Judge:
                 self._to_beat = max(known, key=lambda verdict: verdict.reward)
         self.solve_seconds = time.perf_counter() - began
         self._steps, self._deadline = run.steps, run.deadline
+        self._kept_steps = self._kept_seconds = math.inf
 
     @property
     def solves(self) -> bool:
@@ -71,9 +72,11 @@ class Judge:
                 run.record(self._to_beat.candidate, self._to_beat.reward)
             return
         if run.deadline < math.inf:
-            run.deadline -= _SHARE * run.seconds_left
+            self._kept_seconds = _SHARE * run.seconds_left
+            run.deadline -= self._kept_seconds
         if run.steps < math.inf:
-            run.steps -= min(max(int(_SHARE * run.steps), _RUNS * _FEWEST_STEPS), run.steps)
+            self._kept_steps = min(max(int(_SHARE * run.steps), _RUNS * _FEWEST_STEPS), run.steps)
+            run.steps -= self._kept_steps
 
     def verdict(self) -> Verdict:
         """The better of the answer and the start, with a reward that played no part in the choice."""
@@ -82,13 +85,18 @@ class Judge:
             with suppress(ConvergenceError):
                 solved = self._solved(answer)
                 return solved if solved.reward >= self._to_beat.reward else self._to_beat
-        self._rate = self._run.steps_taken / (time.perf_counter() - self._run.began)
+        now = time.perf_counter()
+        self._rate = self._run.steps_taken / (now - self._run.began)
+        # A search that stopped early does not leave the rest of its budget to these runs.
+        self._steps = min(self._steps, self._run.steps_taken + self._kept_steps)
+        self._deadline = min(self._deadline, now + self._kept_seconds)
         if answer is self._start:
             return self._sampled(answer)
         # The same random numbers for both, so that luck does not throw a modest gain away.
         trial = self._length(1 / _RUNS), self._run.fresh_seed()
         old, new = self._tried(self._start, *trial), self._tried(answer, *trial)
-        if new.reward < old.reward and (peak := self._run.peak) is not None:  # a last step may have slipped
+        slipped = new.reward < old.reward or new.reward == -math.inf
+        if slipped and (peak := self._run.peak) is not None:
             new = self._tried(peak, *trial)
         if new.reward - old.reward > _CLEAR * math.hypot(new.stderr or 0, old.stderr or 0):
             return new
@@ -109,9 +117,16 @@ class Judge:
             return Verdict(candidate, -math.inf, 0.0)
 
     def _sampled(self, candidate: Candidate) -> Verdict:
-        return Verdict(
-            candidate, *fresh_reward(self._run, candidate, self._length(1), self._run.fresh_seed())
-        )
+        run = self._run
+        try:
+            return Verdict(candidate, *fresh_reward(run, candidate, self._length(1), run.fresh_seed()))
+        except ModelError as error:
+            if not says_unstable(error):
+                raise
+            raise ModelError(
+                f"No stable policy was found in {run.steps_in_all:,} steps. Start from one that is nearer "
+                f"to stable, or give a larger budget. In the last run: {error}"
+            ) from None
 
     def _length(self, share: float) -> int:
         """Of a fresh run: this share of what is left, and shorter than the search."""

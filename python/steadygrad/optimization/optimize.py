@@ -39,6 +39,10 @@ METHODS: dict[str, Callable[[Run], str]] = {
 
 #: With no budget, a run has this many seconds, or the time of this many solves if that is longer.
 _PATIENCE_SECONDS, _PATIENCE_SOLVES = 10.0, 100
+_UNSETTLED = (
+    "The last run was too short for this system to settle, so the average reward may be far off. Give a "
+    "larger budget. If that does not help, the system may be unstable under this policy."
+)
 
 
 def optimize(
@@ -87,7 +91,8 @@ def optimize(
     snapshot = Snapshot(start, method)
     if checkpoint is not None:
         snapshot = resumed(checkpoint, model, snapshot)
-    run = Run(model, snapshot, checked_bounds(bounds, snapshot.candidate), checked_seed(seed), began)
+    origin = "starts" if snapshot.candidate is start else "resumes from the checkpoint"
+    run = Run(model, snapshot, checked_bounds(bounds, snapshot.candidate, origin), checked_seed(seed), began)
     run.threads, run.executor, run.path = threads, executor, checkpoint
     run.save()
     judge = Judge(run, start, method == "exact" or affordable(model, seconds))
@@ -163,5 +168,5 @@ def _fit(run: Run, verdict: Verdict, reason: str) -> Fit:
         seed=run.seed,
         history=History.of(run.snapshot.points),
         nodes=policy.nodes if isinstance(policy, Controller) else None,
-        notes=model.notes,
+        notes=(*model.notes, _UNSETTLED) if verdict.stderr == math.inf else model.notes,
     )
