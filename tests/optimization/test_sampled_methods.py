@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import steadygrad as sg
 from steadygrad.optimization.sampled.bearing import Bearing
@@ -147,6 +148,18 @@ def test_a_modest_gain_is_not_lost_to_the_noise_of_the_last_runs():
     start = sg.policies.Tabular(model, [0, 0.5])
     thetas = [sg.optimize(model, start, seed=seed, **options).theta for seed in range(12)]
     assert sum(theta[1] - theta[0] > 0.5 for theta in thetas) >= 11
+
+
+def test_orders_in_the_hundreds_need_no_scaling():
+    """The newsvendor's least cost is (1 + 9) x 20 x the normal density at its 90% point."""
+
+    def step(stock, order, rng):
+        left = stock + max(order[0], 0.0) - rng.normal(100, 20)
+        return max(left, 0.0), -max(left, -9 * left)
+
+    least = 200 * norm.pdf(norm.ppf(0.9))
+    fit = sg.optimize(sg.Simulator(step, 0.0, action_size=1), steps=5e6, seed=0)
+    assert -fit.average_reward + 3 * fit.average_reward_stderr < 1.03 * least
 
 
 def test_a_time_limit_does_not_drown_the_gradient():

@@ -10,6 +10,7 @@ from ..run import Run
 from .ascent import Ascent
 from .moves import moved
 from .pace import LONGEST
+from .units import widened
 
 _MOMENTUM = 0.5
 #: A direction that is all noise still gets a step as if it were this clear.
@@ -25,8 +26,9 @@ _MOST_RUNAWAYS = 3
 
 def sampled(run: Run) -> str:
     """The first steps are noisy and choose the hill, so a climb that soon stalls is tried again."""
-    start, climbs = run.candidate, [_Climb(run, run.candidate)]
-    retries = run.steps_in_all == run.steps_taken and not isinstance(start, Tabular)
+    is_new = run.steps_in_all == run.steps_taken
+    start = widened(run, run.candidate) if is_new else run.candidate
+    climbs, retries = [_Climb(run, start)], is_new and not isinstance(start, Tabular)
     while retries and run.steps_taken < _ATTEMPT_SHARE * climbs[-1].ascent.budget():
         if run.steps_taken >= _ATTEMPT_STEPS and not all(climb.is_unstable() for climb in climbs):
             break
