@@ -150,6 +150,16 @@ def test_a_modest_gain_is_not_lost_to_the_noise_of_the_last_runs():
     assert sum(theta[1] - theta[0] > 0.5 for theta in thetas) >= 11
 
 
+def test_a_last_run_too_short_to_leave_the_start_claims_no_certainty():
+    """Nothing is paid in the first 300 steps of every 400."""
+
+    def step(age, action, rng):
+        return (age + 1) % 400, float(age >= 300) * (1 + action)
+
+    model = sg.Simulator(step, 0, n_actions=2, n_observations=1, observe=lambda age: 0)
+    assert sg.optimize(model, steps=2000, seed=0).average_reward_stderr == np.inf
+
+
 def test_orders_in_the_hundreds_need_no_scaling():
     """The newsvendor's least cost is (1 + 9) x 20 x the normal density at its 90% point."""
 

@@ -21,6 +21,8 @@ _LONG_ENOUGH = 100
 _MEMORY_SHARE = 1 / 6400
 #: Runs this short would get too few chains to fill a vector register. `_LONG_ENOUGH` makes that many safe.
 _SHORT_RUNS, _REGISTER = range(1 << 12, 1 << 19), 16
+#: Equal rewards in fewer steps of each chain may only be how the system starts.
+_FLAT_ENOUGH = 1000
 _ROUNDING = 1e-14
 #: The most numbers that a run of episodes may observe.
 _MOST_KEPT = 1 << 22
@@ -43,7 +45,7 @@ def fresh_reward(run: Run, candidate: Candidate, steps: int, seed: int) -> tuple
     sample = runner.run(job, channels, weighing, steps, mixing_time=_MEMORY_SHARE * steps)
     reward, stderr = sample.totals.average_reward()
     if stderr <= _ROUNDING * abs(reward):  # rounding errors repeat, which would pass for a long memory
-        return reward, stderr
+        return reward, stderr if steps >= _FLAT_ENOUGH * sample.chains else math.inf
     return reward, stderr if steps >= _LONG_ENOUGH * memory_of(*sample.spectrum()) else math.inf
 
 
