@@ -43,6 +43,13 @@ def test_call_admission_looks_far_enough_ahead():
     assert sg.optimize(model, table, method="sampled", steps=5e7, seed=0).average_reward > 0.804
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_threshold_does_not_drift_to_where_its_action_is_never_tried(seed):
+    """Refusing every cheap call is a plateau at 0.76, and accepting every call earns 0.7845."""
+    fit = sg.optimize(sg.problems.call_admission(), method="sampled", steps=1e6, seed=seed)
+    assert fit.average_reward > 0.79
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
 def test_the_scale_and_shift_of_rewards_change_nothing(method, scale, shift):

@@ -1,4 +1,4 @@
-"""What a run hands back when its last policy lets the system run away."""
+"""What a run hands back when its last policy is poor, or lets the system run away."""
 
 import math
 
@@ -27,6 +27,17 @@ def test_a_stable_peak_beats_an_unstable_start_and_end(monkeypatch):
     fit = sg.optimize(doubling(math.inf), steps=1e6, seed=0)
     assert fit.theta[0] == -2
     assert fit.average_reward == pytest.approx(-2, rel=0.1)  # two noises of variance 1
+
+
+def test_a_solvable_model_gets_the_better_of_its_peak_and_its_end(monkeypatch):
+    def stumbling(run):
+        run.peak = run.candidate.with_theta([-30, -30, 30, 30])
+        run.record(run.candidate.with_theta([-1, -1, 1, 1]), math.nan, math.nan)
+        return "out of steps"
+
+    monkeypatch.setitem(METHODS, "sampled", stumbling)
+    fit = sg.optimize(sg.problems.three_state(), method="sampled", steps=1e3)
+    assert fit.average_reward == pytest.approx(0.8)
 
 
 def test_a_system_that_cannot_be_held_says_that_no_policy_was_found():

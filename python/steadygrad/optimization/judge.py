@@ -67,7 +67,7 @@ class Judge:
         run = self._run
         self._steps, self._deadline = run.steps, run.deadline
         if self._to_beat is not None:
-            run.deadline -= 1.5 * self.solve_seconds + 0.02 * min(run.seconds_left, 10)
+            run.deadline -= 2.5 * self.solve_seconds + 0.02 * min(run.seconds_left, 10)
             if self._to_beat.candidate is not run.candidate or not run.snapshot.points:
                 run.record(self._to_beat.candidate, self._to_beat.reward)
             return
@@ -83,8 +83,9 @@ class Judge:
         answer = self._run.candidate
         if self._to_beat is not None:
             with suppress(ConvergenceError):
-                solved = self._solved(answer)
-                return solved if solved.reward >= self._to_beat.reward else self._to_beat
+                # The last step may have been a stumble.
+                ends = dict.fromkeys([answer, self._run.peak or answer])
+                return max([*map(self._solved, ends), self._to_beat], key=lambda verdict: verdict.reward)
         now = time.perf_counter()
         self._rate = self._run.steps_taken / (now - self._run.began)
         # A search that stopped early does not leave the rest of its budget to these runs.

@@ -57,7 +57,7 @@ class Ascent:
                 self._origin = candidate
             if not reading.is_flat:
                 reading = self._exploration.encouraged(
-                    reading, min(1.0, walk.affordable() / run.steps_taken) ** 2
+                    reading, metric, min(1.0, walk.affordable() / run.steps_taken) ** 2
                 )
                 free = free_to_move(theta_of(candidate), reading.gradients.sum(axis=(0, 1)), run.bounds)
                 if (bearing := bearing_of(reading, metric, free)) is not None:
