@@ -12,6 +12,8 @@ namespace steadygrad::packets {
 /// A block of sums that fills half of the registers.
 inline constexpr std::size_t kBlockRows = 4;
 inline constexpr std::size_t kBlockPackets = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 4 : 2;
+/// Dot products load both operands, so with few registers their block must fill more of them.
+inline constexpr std::size_t kBlockDots = std::max<std::size_t>(kBlockPackets, 3);
 
 /// Covers [0, count) by visit(first, size), with the sizes as constants, from the largest to the smallest.
 template <std::size_t... kSizes>
@@ -71,7 +73,7 @@ template <class T>
 [[gnu::noinline, gnu::flatten]] inline void correlate(const float* left, const float* right,
                                                       const Extent extent, float* out) {
   in_blocks<kBlockRows, 1>(extent.rows, [&](std::size_t row, auto rows) {
-    in_blocks<kBlockPackets, 1>(extent.inner, [&](std::size_t other, auto others) {
+    in_blocks<kBlockDots, 2, 1>(extent.inner, [&](std::size_t other, auto others) {
       constexpr std::size_t kOthers = decltype(others)::value;
       constexpr std::size_t kSums = decltype(rows)::value * kOthers;
       Floats sums[kSums];
