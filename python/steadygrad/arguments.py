@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sized
 from contextlib import suppress
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from . import limits
 from .errors import ModelError
 
-Floats: TypeAlias = NDArray[np.float64]
-Names: TypeAlias = tuple[str, ...] | None
+type Floats = NDArray[np.float64]
+type Names = tuple[str, ...] | None
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
@@ -49,7 +49,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def generator(name: str, value: Any) -> "np.random.Generator":
+def generator(name: str, value: Any) -> np.random.Generator:
     """The caller's generator, or a new one from a seed or, for None, from the system's entropy."""
     if value is None or isinstance(
         value, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence

@@ -46,7 +46,7 @@ class Spaces:
         """Whether both observations and actions are, so that a policy is a table."""
         return self.n_observations is not None and self.n_actions is not None
 
-    def fits(self, other: "Spaces") -> bool:
+    def fits(self, other: Spaces) -> bool:
         """Whether a policy for these spaces works in the other, names aside."""
         return str(self) == str(other)
 

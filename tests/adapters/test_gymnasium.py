@@ -74,7 +74,6 @@ def test_every_autoreset_mode_gives_the_same_bits(objective):
     assert len({(result.gradient.tobytes(), result.average_reward) for result in results}) == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*fork\\(\\)")
 def test_environments_in_other_processes_give_the_same_bits():
     envs = [gym.make_vec("CartPole-v1", 2, mode) for mode in ("sync", "async")]
     first, second = (sg.estimate(sg.from_gymnasium(env), steps=600, beta=0.9, seed=0) for env in envs)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -206,10 +205,20 @@ def test_constants_are_read_when_the_model_is_made_and_travel_with_it():
     assert [sg.simulate(model, steps=1).rewards[0] for model in models] == [1, 2, 1]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork\\(\\)")
+class Annotated:
+    def step(self, state: int, action: int, rng: OnlyForTypeCheckers):  # noqa: F821
+        return 0, 3.0
+
+
+@pytest.mark.parametrize("step", [Annotated().step, functools.partial(Annotated.step, None)])
+def test_annotations_are_never_evaluated(step):
+    model = sg.Simulator(step, 0, n_actions=2, compile=False)
+    assert sg.simulate(model, steps=1).rewards[0] == 3
+
+
 def test_threads_and_processes_give_the_same_bits():
     call = {"steps": 10**6, "seed": 4}
-    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(2) as pool:
         results = [
             sg.estimate(QUEUE, **call, **how) for how in ({"threads": 1}, {"threads": 8}, {"executor": pool})
         ]

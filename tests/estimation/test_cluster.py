@@ -86,7 +86,7 @@ def midway(monkeypatch):
     return arrange
 
 
-@pytest.mark.parametrize("kind", ["threads", "fork", "spawn"])
+@pytest.mark.parametrize("kind", ["threads", "fork", "forkserver", "spawn"])
 def test_pools_give_the_bits_of_threads(kind):
     with ThreadPoolExecutor(3) if kind == "threads" else process_pool(kind) as pool:
         for call in CALLS:

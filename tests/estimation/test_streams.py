@@ -38,7 +38,7 @@ def assert_identical(first, second):
 @given(SEEDS, CUTS, st.sampled_from([0.0, 0.9, 0.999]), st.booleans())
 def test_both_streams_are_the_papers_algorithms_however_split(seed, cuts, beta, control_rewards):
     columns, options = log(700, seed), {"beta": beta, "baseline": False, "control_rewards": control_rewards}
-    scores = np.array(list(map(reference.table_score(POLICY.logits()[0]), *columns[:2])))
+    scores = np.array(list(map(reference.table_score(POLICY.logits()[0]), *columns[:2], strict=True)))
     expected = reference.mcg(scores, columns[2], beta, control_rewards)
     trace = beta ** np.arange(700)[::-1] @ scores
     for stream in (

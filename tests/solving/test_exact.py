@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
+import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -181,7 +181,7 @@ def test_choices_within_weakly_coupled_groups_keep_their_digits(coupling):
     rng = np.random.default_rng(2)
     moves, rewards = rng.dirichlet(np.ones(3), (2, 2, 3)), rng.normal(size=(2, 3))
     swap = coupling * np.roll(np.eye(6), 3, axis=1)
-    joined = sg.POMDP([sp.block_diag(moves[:, a]).toarray() + swap for a in range(2)], rewards.ravel())
+    joined = sg.POMDP([scipy.linalg.block_diag(*moves[:, a]) + swap for a in range(2)], rewards.ravel())
     halves = [sg.exact(sg.POMDP(moves[group], rewards[group])).gradient / 2 for group in range(2)]
     assert_allclose(sg.exact(joined).gradient, np.concatenate(halves), atol=100 * coupling + 1e-14)
 

@@ -34,7 +34,7 @@ _IDLING_NOTE = (
 
 def from_gymnasium(
     env: Any, objective: str = "episode", *, num_envs: int | None = None, **options: Any
-) -> "GymnasiumModel":
+) -> GymnasiumModel:
     """A model from a Gymnasium environment with `Discrete` or `Box` spaces.
 
     Args:

@@ -52,7 +52,7 @@ class Numbers:
             return self.kind(next(numbers))
         return np.fromiter(numbers, float, self.size).astype(self.kind).reshape(self.shape)
 
-    def widened(self, other: "Layout") -> "Layout":
+    def widened(self, other: Layout) -> Layout:
         if not isinstance(other, Numbers) or other.shape != self.shape:
             raise Misfit(
                 f"does not keep its form: {f'shape {self.shape}' if self.shape else 'a number'} is due"
@@ -64,7 +64,7 @@ class Numbers:
 class Parts:
     """A tuple, or a named one."""
 
-    parts: tuple["Layout", ...]
+    parts: tuple[Layout, ...]
     kind: Any = tuple
 
     @property
@@ -79,7 +79,7 @@ class Parts:
         items = [part.build(numbers) for part in self.parts]
         return tuple(items) if self.kind is tuple else self.kind(*items)
 
-    def widened(self, other: "Layout") -> "Layout":
+    def widened(self, other: Layout) -> Layout:
         if isinstance(other, Numbers):
             other = Parts((Numbers(other.kind, other.shape[1:]),) * sum(other.shape[:1]))
         self._check(len(other.parts))
@@ -120,5 +120,5 @@ def _numbers_of(value: Any) -> Numbers:
     try:
         array = np.asarray(value)
         return Numbers(_KINDS[array.dtype.kind], array.shape)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise Misfit("is not a number, an array of numbers or a tuple of those") from None

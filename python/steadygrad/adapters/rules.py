@@ -3,6 +3,7 @@
 import inspect
 import math
 import pickle
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -61,7 +62,8 @@ class Rules:
     def step_lanes(self, actions: Any, states: Floats, keys: Any) -> tuple[Any, ...]:
         """For the engine: those again, with the rewards and the durations."""
         chosen = actions.tolist() if self.n_actions else actions
-        return tuple(zip(*map(self._advance, keys.tolist(), states.tolist(), chosen), strict=True))
+        results = map(self._advance, keys.tolist(), states.tolist(), chosen, strict=True)
+        return tuple(zip(*results, strict=True))
 
     def fingerprint(self) -> Floats:
         """What the functions do, however written: sums over trials too short for rounding to grow."""
@@ -180,7 +182,7 @@ def _arity(name: str, function: Callable[..., Any], form: str, *counts: int) -> 
     """The first of `counts` that `function` can be called with."""
     for count in counts if callable(function) else ():
         try:
-            inspect.signature(function).bind(*range(count))
+            inspect.signature(function, annotation_format=Format.STRING).bind(*range(count))
         except TypeError:
             continue
         except ValueError:  # a built-in with no signature

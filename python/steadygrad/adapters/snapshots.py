@@ -75,7 +75,7 @@ class Snapshot:
             setattr(other, name, self.of(vars(module)[name], names))
         return other
 
-    def _partial(self, value: "partial[Any]") -> Any:
+    def _partial(self, value: partial[Any]) -> Any:
         """Keywords become defaults, which Numba understands, where they name the last parameters."""
         function = value.func
         if isinstance(function, FunctionType) and not value.args and not function.__kwdefaults__:

@@ -47,7 +47,7 @@ def _read_single(table: Table, body: str, offset: int) -> bool:
         last, number = tail.split(None, 1)
         indices = [axis[field.strip()] for axis, field in zip(table.axes, [*fields, last], strict=True)]
         value = float(number)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return False
     if not (-LARGEST if table.letter == "R" else 0) <= value <= LARGEST or "_" in number:
         return False

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..arguments import Floats
 from ..errors import ModelError
 
 #: A keyword, the text from its colon to the next keyword, and the keyword's offset in the file.
-Statement: TypeAlias = tuple[str, str, int]
+type Statement = tuple[str, str, int]
 
 #: The engine takes no reward larger than this, so that sums of squares stay finite.
 LARGEST = 1e100

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ..arguments import Floats
 from .axis import ALL, Axis
 
-Integers: TypeAlias = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 #: An array of indices for each axis; the last axes may be left off where no write fixes them.
-Cells: TypeAlias = Sequence[Integers]
+type Cells = Sequence[Integers]
 
 #: The time of a cell that nothing wrote.
 NEVER = -1
@@ -44,7 +44,7 @@ class Table:
         self._values.frombytes(values[nonzero].tobytes())
 
     @cached_property
-    def layers(self) -> list["Layer"]:
+    def layers(self) -> list[Layer]:
         """The writes, grouped by which axes they fix. Read this only after the last write."""
         places = np.frombuffer(self._places, np.int64).reshape(-1, 1 + len(self.shape))
         values = np.frombuffer(self._values, np.float64)
@@ -52,7 +52,7 @@ class Table:
         groups = (patterns == pattern for pattern in np.flatnonzero(np.bincount(patterns)))
         return [Layer(self.shape, places[group].T, values[group]) for group in groups]
 
-    def split(self, axis: int) -> tuple[list["Layer"], list["Layer"]]:
+    def split(self, axis: int) -> tuple[list[Layer], list[Layer]]:
         """The layers that cover the whole of `axis`, and those that fix it."""
         return (
             [layer for layer in self.layers if axis not in layer.fixed],

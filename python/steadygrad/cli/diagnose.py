@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sampling.add_short_run_arguments(parser)
 
 
-def run(options: argparse.Namespace) -> "Readable":
+def run(options: argparse.Namespace) -> Readable:
     length = {} if options.steps is None else {"steps": options.steps}
     return sg.diagnose(*model_and_policy(options), **length, seed=options.seed, threads=options.threads)

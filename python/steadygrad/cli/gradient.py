@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(options: argparse.Namespace) -> "Readable":
+def run(options: argparse.Namespace) -> Readable:
     model, policy = model_and_policy(options)
     if options.exact:
         beta = 1.0 if options.beta is None else options.beta

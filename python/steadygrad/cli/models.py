@@ -94,7 +94,7 @@ def _built(name: str, build: Any, words: list[str]) -> Any:
             *(number(value) for key, _, value in pairs if not key),
             **{key.strip().replace("-", "_"): number(value) for key, _, value in pairs if key},
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         form = ",".join(f"{key}=NUMBER" for key in signature.parameters)
         raise ModelError(f"These arguments do not fit {name}. It takes {name}:{form}".rstrip(":")) from None
     return build(*call.args, **call.kwargs)

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sampling.add_arguments(parser)
 
 
-def run(options: argparse.Namespace) -> "Readable":
+def run(options: argparse.Namespace) -> Readable:
     model, policy = model_and_policy(options)
     _check_distinct(options)
     if options.save is not None:

@@ -66,11 +66,11 @@ class Function:
     def __getstate__(self) -> dict[str, Any]:
         try:
             pickle.dumps(self.f)
-        except (pickle.PicklingError, AttributeError, TypeError):
+        except pickle.PicklingError, AttributeError, TypeError:
             return vars(self) | {"f": None}
         return vars(self)
 
-    def __deepcopy__(self, memo: Any) -> "Function":
+    def __deepcopy__(self, memo: Any) -> Function:
         return self
 
     def _find_libraries(self, preferred: str) -> tuple[str, str]:
@@ -103,7 +103,7 @@ class Function:
         return result
 
     def _tracked(self, argument: Any) -> list[Output]:
-        return list(map(output_of, self.names, self._arrays(self.f(argument))))
+        return list(map(output_of, self.names, self._arrays(self.f(argument)), strict=True))
 
     def _outputs(self, theta: Floats) -> list[Output]:
         if self.f is None:

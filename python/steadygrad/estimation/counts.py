@@ -42,11 +42,11 @@ class Edges:
     surplus: Floats | None = None
     durations: Floats | None = None
 
-    def only(self, kept: NDArray[np.bool_]) -> "Edges":
+    def only(self, kept: NDArray[np.bool_]) -> Edges:
         parts = (None if part is None else part.compress(kept, axis=-1) for part in vars(self).values())
         return Edges(*parts)  # type: ignore[arg-type]
 
-    def in_half_steps(self, memory_cells: int) -> "Edges":
+    def in_half_steps(self, memory_cells: int) -> Edges:
         """A controller's edges, paid so that each of a step's two earns its reward on average.
 
         The one that updates the memory gets the commonest reward, so that a large offset costs no digits.

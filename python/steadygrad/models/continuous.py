@@ -84,7 +84,7 @@ class Moves:
     event_rewards: Floats
 
     @classmethod
-    def checked(cls, rates: Any, moves: Any, rewards: Any, event_rewards: Any) -> "Moves":
+    def checked(cls, rates: Any, moves: Any, rewards: Any, event_rewards: Any) -> Moves:
         """From the arguments of `MarkovChain.from_rates`."""
         event_rewards = {} if event_rewards is None else event_rewards
         for name, mapping in (("rates", rates), ("moves", moves), ("event_rewards", event_rewards)):

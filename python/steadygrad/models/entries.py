@@ -5,7 +5,7 @@ for each key. It has far too many columns for SciPy's arithmetic, so it serves o
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +17,7 @@ from ..errors import ModelError
 from ..sparse import sound_copy
 from .matrices import Sparse, dimensions, entry_rows
 
-Keys: TypeAlias = NDArray[np.int64]
+type Keys = NDArray[np.int64]
 
 
 class Entries:

@@ -155,7 +155,7 @@ def _walk(
                     weights.append(weight)
                     rewards.append(reward)
                     targets.append(target := index.setdefault(following, len(states)))
-                except (TypeError, ValueError, OverflowError):
+                except TypeError, ValueError, OverflowError:
                     raise ModelError(
                         f"outcomes({state!r}, {action!r}) gave {outcome!r}. An outcome must be (probability "
                         "or rate of 0 or more, hashable next state such as a tuple, finite reward)."
@@ -177,7 +177,7 @@ def _ascending(values: list[Any]) -> Sequence[int]:
     as_met = range(len(values))
     try:
         return as_met if values and isinstance(values[0], str) else sorted(as_met, key=values.__getitem__)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return as_met
 
 

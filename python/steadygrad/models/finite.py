@@ -106,7 +106,7 @@ class FiniteModel(Model):
         #: Results that depend on the model alone, kept by whoever computes them.
         self.cache: dict[Any, Any] = {}
 
-    def __copy__(self) -> "FiniteModel":
+    def __copy__(self) -> FiniteModel:
         other = object.__new__(type(self))
         vars(other).update(vars(self))
         return other

@@ -1,6 +1,6 @@
 """Conversion of users' matrices, dense or sparse, into canonical CSR arrays of our own."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +11,7 @@ from ..arguments import Floats
 from ..errors import ModelError
 from ..sparse import as_dense, sound_copy
 
-Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which ships no types
+type Sparse = Any  # scipy.sparse.csr_array, which ships no types
 
 
 def as_sparse(name: str, matrix: Any) -> Sparse:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,8 +17,8 @@ from .finite import FiniteModel
 from .matrices import Sparse, entry_rows
 from .wiring import wiring_of
 
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 _NAMES_SHOWN = 5
 _DISCOUNTED = "discounted() (--discounted) to ask for the discounted value from the start"
@@ -52,7 +52,7 @@ class Structure:
     @cached_property
     def absorbed(self) -> bool:
         """Whether every run ends in one and the same state, though it need not start there."""
-        return len(self.states) == 1 and self.reachable.sum() > 1
+        return len(self.states) == 1 and int(self.reachable.sum()) > 1
 
     def members(self, index: int) -> Indices:
         """The states of one class."""

@@ -1,7 +1,7 @@
 """What is optimised: a policy for a model, or a chain that holds its own parameters."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ..models.base import Model, policy_for
 from ..models.chain import MarkovChain
 from ..policies.base import Policy
 
-Candidate: TypeAlias = Policy | MarkovChain
-Bounds: TypeAlias = tuple[Floats, Floats]
+type Candidate = Policy | MarkovChain
+type Bounds = tuple[Floats, Floats]
 
 
 def first_candidate(model: Model, policy: Policy | None) -> Candidate:

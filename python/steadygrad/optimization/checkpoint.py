@@ -86,7 +86,7 @@ def _candidate(path: PathLike, model: Model, start: Candidate, theta: Floats) ->
         return saved
     if saved.n_parameters == start.n_parameters:
         candidate = start.with_theta(theta)
-        if all(map(_alike, saved.stored().values(), candidate.stored().values())):
+        if all(map(_alike, saved.stored().values(), candidate.stored().values(), strict=False)):
             return candidate
     raise _foreign(path, f"policy, {saved!r}")
 

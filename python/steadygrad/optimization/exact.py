@@ -60,7 +60,7 @@ class _Tempered(Policy):
         super().__init__(policy.spaces, policy.n_parameters, policy.theta)
         self._policy, self._temperature = policy, temperature
 
-    def with_theta(self, theta: object) -> "_Tempered":
+    def with_theta(self, theta: object) -> _Tempered:
         return _Tempered(self._policy.with_theta(np.asarray(theta)), self._temperature)
 
     def logits(self) -> tuple[Floats, ...]:

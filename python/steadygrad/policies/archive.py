@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from .. import arguments, limits
 from ..errors import ModelError
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-PathLike: TypeAlias = str | os.PathLike[str]
+type Arrays = dict[str, NDArray[Any]]
+type PathLike = str | os.PathLike[str]
 
 FORMAT = "steadygrad policy"
 VERSION = 1

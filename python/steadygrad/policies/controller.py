@@ -70,7 +70,7 @@ class Controller(Policy):
             "run(observation) at each step."
         )
 
-    def runner(self, seed: int | None = None) -> "ControllerRunner":
+    def runner(self, seed: int | None = None) -> ControllerRunner:
         """A callable from observation to action. Call its `reset()` when the system restarts."""
         return ControllerRunner(self, seed)
 

@@ -23,7 +23,7 @@ def table(spaces: Spaces, memory: Floats, actions: Floats, threshold: float) -> 
             lines.append((*head, label(spaces.observation_names, observation), following))
             head = ("", "")
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def to_dot(spaces: Spaces, memory: Floats, actions: Floats, threshold: float) -> str:

@@ -1,7 +1,5 @@
 """Actions that are ruled out for an observation."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -9,7 +7,7 @@ from ..arguments import Floats, floats, label
 from ..errors import ModelError
 from ..spaces import Spaces
 
-Mask: TypeAlias = NDArray[np.bool_] | None
+type Mask = NDArray[np.bool_] | None
 
 
 def checked_mask(mask: ArrayLike | None, spaces: Spaces) -> Mask:

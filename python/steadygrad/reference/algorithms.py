@@ -7,14 +7,14 @@ the score of u_(t+1). Here a control's reward arrives together with that control
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Vector: TypeAlias = NDArray[np.float64]
+type Vector = NDArray[np.float64]
 #: score(y, u) is grad mu_u(theta, y) / mu_u(theta, y).
-Score: TypeAlias = Callable[[Any, Any], ArrayLike]
+type Score = Callable[[Any, Any], ArrayLike]
 
 
 class MCG:

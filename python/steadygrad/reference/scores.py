@@ -5,14 +5,13 @@ linear policy. In theta, each layer is a row-major (outputs, inputs + 1) matrix 
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .algorithms import Score, Vector
 
-Layers: TypeAlias = Sequence[tuple[ArrayLike, ArrayLike]]
+type Layers = Sequence[tuple[ArrayLike, ArrayLike]]
 
 
 def table_score(theta_table: ArrayLike) -> Score:

@@ -28,7 +28,7 @@ class Steps:
     ages: Indices
     earned: Floats
 
-    def only(self, kept: Indices) -> "Steps":
+    def only(self, kept: Indices) -> Steps:
         return Steps(*(part[kept] for part in vars(self).values()))
 
 

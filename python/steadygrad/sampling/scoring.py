@@ -74,7 +74,7 @@ class TableScoring(Scoring):
 
     def _squares(self, weights: Floats) -> Floats:
         """Each parameter's weighted sum of squared derivatives of the logits, from random signs."""
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (4, len(weights))) * np.sqrt(weights)
+        probes = np.sqrt(weights) * np.random.default_rng(0).choice(np.array([-1.0, 1.0]), (4, len(weights)))
         return np.square(self.policy.pull_back_logits(probes)).mean(axis=0)
 
 

@@ -50,7 +50,7 @@ class System(ABC):
         """The steps between endings in the last run, if they paid much of its reward; otherwise 0."""
         return 0.0
 
-    def surveyed(self, steps: int, seed: int, stream: int) -> tuple["System", int]:
+    def surveyed(self, steps: int, seed: int, stream: int) -> tuple[System, int]:
         """The system with a critic, where it takes one, and how many of `steps` went into fitting it."""
         return self, 0
 

@@ -58,14 +58,14 @@ class Totals:
             self.weighed.shape
         )
 
-    def blank(self, batches: int) -> "Totals":
+    def blank(self, batches: int) -> Totals:
         """Zeros of the same kind, for that many batches."""
         shape = (batches, *self.weighed.shape[1:])
         timed = None if self.timed is None else np.zeros(shape)
         visits = None if self.visits is None else np.zeros(self.visits.shape)
         return Totals(np.zeros(shape), timed, np.zeros((3, batches)), self.baseline, visits)
 
-    def add(self, other: "Totals", slots: Iterable[int]) -> None:
+    def add(self, other: Totals, slots: Iterable[int]) -> None:
         """Add each batch of `other` to the batch at its slot, in place."""
         for batch, slot in enumerate(slots):
             self.weighed[slot] += other.weighed[batch]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,8 +14,8 @@ from ..errors import ConvergenceError
 from .direct import Direct
 from .krylov import Flows, Krylov
 
-Restart: TypeAlias = tuple[Floats, Floats] | None
-Attempts: TypeAlias = Iterator[Callable[[], Direct | Krylov]]
+type Restart = tuple[Floats, Floats] | None
+type Attempts = Iterator[Callable[[], Direct | Krylov]]
 
 #: Up to here, elimination is quick even if it fills in completely.
 _SMALL = 600

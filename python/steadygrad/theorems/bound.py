@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from ..arguments import Floats
 from ..errors import ModelError
@@ -105,6 +106,7 @@ def _recurrent_part(
 
 def _spectrum(similar: Floats) -> tuple[float, float]:
     """|lambda_2| and kappa_2, from Pi^(1/2) P Pi^(-1/2), whose eigenvectors are the columns of Pi^(1/2) S."""
+    values: NDArray[np.inexact]
     if np.allclose(similar, similar.T, rtol=1e-10, atol=0):  # reversible: the eigenvectors are orthogonal
         values, condition = np.linalg.eigvalsh(similar), 1.0
     else:

@@ -83,11 +83,11 @@ class Graph:
             traffic[:, seen] = (self.ahead[:, where] * chances[blocks]).sum(axis=1)
         return traffic
 
-    def within(self, world: World) -> "Graph":
+    def within(self, world: World) -> Graph:
         """The same graph at another discount."""
         return Graph(world, self.actions, self.successors, self.entries)
 
-    def keeping(self, kept: Indices, successors: Indices, entries: Indices) -> "Graph":
+    def keeping(self, kept: Indices, successors: Indices, entries: Indices) -> Graph:
         """These nodes alone, in this order, with edges that are given in the old numbers."""
         numbers = np.zeros(len(self), np.intp)
         numbers[kept] = np.arange(len(kept))

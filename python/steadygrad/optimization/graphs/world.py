@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +12,7 @@ from ...models.finite import FiniteModel
 from ...models.matrices import Sparse
 from ...models.wiring import wiring_of
 
-Indices: TypeAlias = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 #: Beliefs are backed up in batches of about this many numbers.
 _BATCH = 1_000_000
