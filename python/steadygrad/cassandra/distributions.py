@@ -45,7 +45,7 @@ def _whole_matrix(source: Source, expander: Expander) -> Sparse:
         matrix = expander.matrix(rows)
         sums = matrix.sum(axis=1)
         for bad in np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)[:1]:
-            raise _sum_error(source, expander.table, rows, bad, sums[bad])
+            raise _sum_error(source, expander.table, rows, int(bad), sums[bad])
         matrix.data /= np.repeat(sums, np.diff(matrix.indptr))
         parts.append(matrix)
     return sp.vstack(parts, format="csr")

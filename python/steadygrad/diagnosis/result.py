@@ -78,7 +78,7 @@ class Diagnosis(Readable):
             (self.default_error, "C2", "-", "error with no beta"),
             (self.gradient_norm, "gray", ":", "norm of the gradient"),
         ]
-        lowest = min(errors.min() / 30, self.noise.min() / 2)
+        lowest = float(min(errors.min() / 30, self.noise.min() / 2))
         for level, colour, style, label in levels:
             if level is not None and 1e-6 * lowest < level < np.inf:
                 axes.axhline(level, color=colour, linestyle=style, label=label)

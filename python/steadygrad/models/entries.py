@@ -29,7 +29,7 @@ class Entries:
         self.n_states, self.size = n_states, len(self.keys)
         limits.check_size("transitions", self.size, limits.NONZEROS)
         self.rows, self.columns = np.empty((2, self.size), np.int32)
-        np.divmod(self.keys, n_states, self.rows, self.columns, casting="unsafe")
+        np.divmod(self.keys, n_states, out=(self.rows, self.columns), casting="unsafe")
 
     def matrix(self, values: Floats) -> Sparse:
         """The S x S array that stores these values, zeros included."""

@@ -102,7 +102,7 @@ def structure_of(model: FiniteModel, policy: Policy | None) -> Structure:
     if known != support:
         loop = close_loop(model, policy)
         restart = None if loop.wiring.restart is None else np.repeat(loop.wiring.restart, loop.nodes)
-        start = np.outer(loop.wiring.start, np.arange(loop.nodes) == 0).ravel()
+        start = np.outer(loop.wiring.start, np.eye(1, loop.nodes)).ravel()
         structure = _analyse(_graph(loop.stages(), restart, start), loop.states(), model.n_states)[0]
         model.cache[structure_of] = support, structure
     return structure

@@ -56,7 +56,7 @@ def checked_bounds(bounds: Any, start: Candidate, origin: str) -> Bounds:
         low, high = np.maximum(low, start.bounds[0]), np.minimum(high, start.bounds[1])
     for index in np.flatnonzero(~((low <= theta) & (theta <= high)))[:1]:
         raise ModelError(
-            f"{start.parameter_name(index)} {origin} at {theta[index]:g}, outside its bounds "
+            f"{start.parameter_name(int(index))} {origin} at {theta[index]:g}, outside its bounds "
             f"({low[index]:g}, {high[index]:g}). Give (low, high) pairs that hold the start."
         )
     return low, high

@@ -65,6 +65,6 @@ def _quasi_newton(
         return (start.gain - trial.gain) / scale, -trial.gradient * units / scale
 
     options: Any = {"maxiter": iterations, "ftol": TOLERANCE, "gtol": TOLERANCE, "maxcor": 20}
-    bounds = Bounds(low, high) if np.isfinite([low, high]).any() else None
+    bounds = Bounds(low, high) if np.isfinite(np.append(low, high)).any() else None
     minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return top, blocked

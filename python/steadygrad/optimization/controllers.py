@@ -46,7 +46,8 @@ _WORTH_BLURRING = 1e-6
 
 def can_plan(run: Run) -> bool:
     """A graph takes no notice of bounds, and needs dense beliefs."""
-    return isinstance(run.model, FiniteModel) and World.fits(run.model) and not np.isfinite(run.bounds).any()
+    is_bounded = any(np.isfinite(bound).any() for bound in run.bounds)
+    return isinstance(run.model, FiniteModel) and World.fits(run.model) and not is_bounded
 
 
 def find_controller(objective: Objective) -> str:

@@ -128,7 +128,7 @@ class Network(Policy):
         if self.spaces.finite:
             return super().act(observation, rng, mask=mask)
         if self.spaces.n_observations:
-            seen = np.array(
+            seen: NDArray[Any] = np.array(
                 [arguments.whole_number("observation", observation, 0, self.spaces.n_observations - 1)]
             )
         else:

@@ -7,6 +7,7 @@ with control rewards. Terms that do not depend on the choice drop out of the gra
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arguments import Floats
 from ..errors import ConvergenceError
@@ -114,7 +115,8 @@ def _ahead(steady: SteadyState, high: Floats, low: Floats) -> Floats:
 def _gains(steady: SteadyState, high: Floats, low: Floats) -> Floats:
     """By stored transition, the value entered less that of the state left, in its commonest view."""
     wiring, n_states = steady.loop.wiring, steady.model.n_states
-    entered, left = wiring.move.indices, wiring.entry_rows
+    entered = wiring.move.indices
+    left: NDArray[np.integer] = wiring.entry_rows
     if wiring.n_actions > 1 or wiring.n_views > n_states:
         commonest = steady.mass.reshape(-1, n_states).argmax(axis=0) * n_states + np.arange(n_states)
         left = commonest[left % n_states]

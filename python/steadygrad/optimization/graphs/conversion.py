@@ -35,7 +35,7 @@ def controller_of(graph: Graph, like: Controller) -> Controller:
 
 
 def _logits(choices: Indices, count: int, slips: Floats | float) -> Floats:
-    return np.where(choices[..., None] == np.arange(count), 0, np.log(slips)[..., None]).ravel()
+    return np.where(choices[..., None] == np.arange(count), 0, np.expand_dims(np.log(slips), -1)).ravel()
 
 
 def _from_node_zero(graph: Graph, room: bool) -> tuple[Indices, Indices, np.ndarray]:

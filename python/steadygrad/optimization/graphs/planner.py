@@ -80,7 +80,7 @@ class Planner:
 
     def _trim(self, levels: list[tuple[Floats, Floats]], most: int) -> None:
         """A plan's witness becomes the mean of the beliefs for which it is best."""
-        sums = np.zeros(self.values.shape)
+        sums = np.zeros((len(self.values), self.values.shape[1]))
         for beliefs, weights in levels:
             np.add.at(sums, (beliefs @ self.values.T).argmax(axis=1), beliefs * weights[:, None])
         use = sums.sum(axis=1)
