@@ -1,7 +1,6 @@
 """The verb `estimate` as a caller meets it: budgets, seeds, threads, signals and bad arguments."""
 
 import json
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -85,16 +84,19 @@ def test_ctrl_c_stops_a_long_run_and_its_threads(beta, threads):
     assert sg.estimate(MODEL, steps=1000, beta=beta, seed=0).to_json() == before.to_json()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_works_after_a_threaded_call():
-    def call():
-        return sg.estimate(MODEL, steps=2e6, beta=0.9, seed=0, threads=2).to_json()
-
-    expected = call()
-    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(call() != expected))
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    """In a process of its own, since ThreadSanitizer aborts on a fork beside other libraries' threads."""
+    program = """
+import multiprocessing, sys, steadygrad as sg
+def call():
+    return sg.estimate(sg.problems.slow_queue(), steps=2e6, beta=0.9, seed=0, threads=2).to_json()
+expected = call()
+child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(call() != expected), daemon=True)
+child.start()
+child.join(60)
+print(child.exitcode)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0\n"
 
 
 @pytest.mark.slow
