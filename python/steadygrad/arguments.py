@@ -16,6 +16,7 @@ from . import limits
 from .errors import ModelError
 
 type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 type Names = tuple[str, ...] | None
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arguments import Floats
+from ..arguments import Floats, Indices
 from ..sampling.critic import Critic, products_for
-from ..sampling.episodes import Episodes, Indices, Steps
+from ..sampling.episodes import Episodes, Steps
 
 #: A constant, the age and the reward so far: plain REINFORCE's baseline is among their combinations.
 _PLAIN = 3

@@ -10,7 +10,7 @@ import numpy as np
 from ..sampling.runs import NoTimeError, Runner
 from .result import Estimate
 
-Method = Callable[[Runner, int], Estimate]
+type Method = Callable[[Runner, int], Estimate]
 
 DEFAULT_RTOL = 0.02
 _FIRST_STEPS = 1 << 16

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from ..arguments import Floats
+from ..arguments import Floats, Indices
 from ..sampling.scoring import Scoring
 from ..solving.solver import ChainSolver
 from .result import Estimate, cut_short, of_true_gradient
@@ -21,8 +21,6 @@ from .result import Estimate, cut_short, of_true_gradient
 _LONG_ENOUGH = 50
 _POWER_STEPS = 3
 _ROUNDING = 1e-15
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from ..arguments import Floats, label
+from ..arguments import Floats, Indices, label
 from ..errors import ModelError
 from ..policies.base import Policy
 from .controller_loop import close_loop
@@ -17,7 +17,6 @@ from .finite import FiniteModel
 from .matrices import Sparse, entry_rows
 from .wiring import wiring_of
 
-type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 
 _NAMES_SHOWN = 5

@@ -10,7 +10,7 @@ from ..arguments import Floats
 from ..extras import require
 
 #: Steps, seconds, average reward, standard error.
-Point = tuple[float, float, float, float]
+type Point = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, eq=False)

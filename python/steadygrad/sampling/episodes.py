@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arguments import Floats
+from ..arguments import Floats, Indices
 from ..policies.base import Policy
 from ..policies.network import Network
 from .critic import Survey
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...arguments import Floats
+from ...arguments import Floats, Indices
 from ...policies import Controller
 from ..rows import FLOOR
 from .graph import Graph
-from .world import Indices, World
+from .world import World
 
 #: The chance that an edge which the graph never uses leads to a random node. A slip in the softmax could
 #: otherwise trap a run among such edges for as long as it took to happen.

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from scipy.linalg import lu_factor, lu_solve
 from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
 
-from ...arguments import Floats
+from ...arguments import Floats, Indices
 from ...models.matrices import Sparse, entry_rows
-from .world import Indices, World
+from .world import World
 
 #: Up to this many (node, state) pairs, a dense factorisation is the quickest.
 _DENSE = 350

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...arguments import Floats
+from ...arguments import Floats, Indices
 from ...policies.archive import Arrays
 from .graph import Graph
-from .world import Indices, World
+from .world import World
 
 #: Each path takes a random action with one of these chances.
 _WANDERING = (0.0, 0.0, 0.02, 0.1, 0.3, 1.0)
@@ -80,7 +80,7 @@ class Planner:
 
     def _trim(self, levels: list[tuple[Floats, Floats]], most: int) -> None:
         """A plan's witness becomes the mean of the beliefs for which it is best."""
-        sums = np.zeros((len(self.values), self.values.shape[1]))
+        sums = np.zeros((len(self.values), self.values.shape[1]))  # tells the type checker its rank
         for beliefs, weights in levels:
             np.add.at(sums, (beliefs @ self.values.T).argmax(axis=1), beliefs * weights[:, None])
         use = sums.sum(axis=1)

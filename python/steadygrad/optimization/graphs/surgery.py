@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...arguments import Floats
+from ...arguments import Floats, Indices
 from .graph import Graph
-from .world import Indices
 
 _ROUNDING = 1e-9
 #: Small graphs try this many nodes for removal, since the estimate of the loss overlooks loops.

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
-from ...arguments import Floats
+from ...arguments import Floats, Indices
 from ...models.finite import FiniteModel
 from ...models.matrices import Sparse
 from ...models.wiring import wiring_of
-
-type Indices = NDArray[np.intp]
 
 #: Beliefs are backed up in batches of about this many numbers.
 _BATCH = 1_000_000

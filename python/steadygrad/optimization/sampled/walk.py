@@ -26,7 +26,7 @@ from .leash import Leash
 from .reading import Reading
 
 #: A seed, the groups to go on from, and the average reward.
-Mark = tuple[int, list[Any], float | None]
+type Mark = tuple[int, list[Any], float | None]
 
 _BATCHES = 8
 #: A step budget is shared among few enough lanes for each to take this many.
